@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/build.h"
 #include "cli/commands.h"
+#include "cli/durable.h"
 #include "cli/embedded.h"
 #include "cli/print.h"
 #include "core/embedding.h"
@@ -28,6 +29,7 @@ static const struct {
     { "replay", jb_command_replay, "Run a module again from its journal, and compare" },
     { "build", jb_command_build, "Run a build's steps, and chain its receipt into the ledger" },
     { "manifest", jb_command_manifest, "Read a devcontainer.json into a signed manifest" },
+    { "durable", jb_command_durable, "Keep a workspace between runs; suspend and resume it" },
     { "log", jb_command_log, "List past runs, or check the whole log" },
     { "show", jb_command_show, "Print a past run, or its bundle" },
     { "report", jb_command_report, "Sum and chart the energy of past runs" },

@@ -1,1 +1,2 @@
 sources += files('build.c', 'own_folder.c', 'replay.c', 'results.c', 'image.c', 'image_skopeo.c', 'image_unpack.c')
+subdir('durable')

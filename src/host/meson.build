@@ -12,6 +12,7 @@ sources += files(
   'poller.c',
   'process.c',
   'relay.c',
+  'remove.c',
   'resolve.c',
   'socket.c',
   'tee_policy.c',

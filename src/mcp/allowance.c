@@ -36,7 +36,7 @@ jb_status jb_mcp_allowance_make(jb_arena *arena, const jb_request *server, jb_mc
     usual.grants.compute.cpu_time_ms = 60000;
     usual.grants.compute.memory_bytes = JB_GIB;
     usual.grants.compute.energy_budget_uj = UINT64_C(10000000000);
-    *out = (jb_mcp_allowance){ *server, usual };
+    *out = (jb_mcp_allowance){ .server = *server, .usual = usual };
     /* The defaults give it to a module that uses it. */
     if (server->grants_program)
         out->server.grants.compute.devices |= 1U << JB_SIMD;

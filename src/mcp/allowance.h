@@ -5,8 +5,9 @@
 #include "admit/request.h"
 
 typedef struct {
-    jb_request server; /* as the options gave it; its grants are the ceiling */
-    jb_request usual;  /* the default grants with short limits, before they are held to that */
+    jb_request server;   /* as the options gave it; its grants are the ceiling */
+    jb_request usual;    /* the default grants with short limits, before they are held to that */
+    const char *durable; /* how the names begin of the durable runs that calls may use, or NULL */
 } jb_mcp_allowance;
 
 JB_MUST_USE jb_status jb_mcp_allowance_make(jb_arena *arena, const jb_request *server,

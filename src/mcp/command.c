@@ -5,7 +5,12 @@
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "cli/run_options.h"
+#include "flow/durable/durable.h"
 #include "mcp/server.h"
+
+static const jb_option durable_option = {
+    "--durable", "PREFIX", "Offer durable runs, on disk, whose names begin with this"
+};
 
 /* These are about one run. */
 static bool is_for_one_run(const jb_option *option)
@@ -43,15 +48,43 @@ static jb_status check_args(const jb_syntax *syntax, const jb_args *args, jb_err
     return JB_OK;
 }
 
-static jb_status read_allowance(jb_arena *arena, const jb_syntax *syntax, char *const *argv,
+/* The table of `run`, and then our own option. */
+static jb_status make_table(jb_arena *arena, jb_syntax *syntax, jb_error *err)
+{
+    jb_run_options_table(false, syntax);
+    jb_option *table = jb_arena_array(arena, syntax->option_count + 1, sizeof *table);
+    JB_TRY(jb_arena_check(arena, err));
+    memcpy(table, syntax->options, syntax->option_count * sizeof *table);
+    table[syntax->option_count++] = durable_option;
+    syntax->options = table;
+    return JB_OK;
+}
+
+static jb_status read_allowance(jb_arena *arena, const jb_syntax *syntax, const jb_args *args,
                                 jb_mcp_allowance *out, jb_error *err)
 {
+    const char *prefix = NULL;
+    jb_strings words = { 0 };
+    for (size_t i = 0; i < args->count; i++) {
+        const char *name = syntax->options[args->given[i].option].name;
+        const char *value = args->given[i].value;
+        if (name != durable_option.name)
+            jb_strings_add(arena, &words,
+                           value ? jb_arena_format(arena, "%s=%s", name, value) : name);
+        else if (prefix || !jb_durable_is_name(prefix = value))
+            return jb_fail(err, JB_E_MALFORMED,
+                           "--durable takes one start of a run's name, such as agent-");
+    }
+    jb_strings_add(arena, &words, NULL);
+    JB_TRY(jb_arena_check(arena, err));
     jb_run_options options;
-    JB_TRY(jb_run_options_read(arena, syntax, argv, &options, err));
+    JB_TRY(jb_run_options_read(arena, syntax, (char *const *)words.items, &options, err));
     if (options.unbuilt)
         return jb_fail(err, JB_E_UNSUPPORTED, "this build cannot honour %s: drop it",
                        options.unbuilt);
-    return jb_mcp_allowance_make(arena, &options.request, out, err);
+    JB_TRY(jb_mcp_allowance_make(arena, &options.request, out, err));
+    out->durable = prefix;
+    return JB_OK;
 }
 
 int jb_command_mcp(jb_arena *arena, char *const *argv)
@@ -69,18 +102,18 @@ int jb_command_mcp(jb_arena *arena, char *const *argv)
             "In an agent's configuration:\n"
             "  {\"mcpServers\": {\"joulebox\": {\"command\": \"joulebox\", \"args\": [\"mcp\"]}}}",
     };
-    jb_run_options_table(false, &syntax);
     jb_error err;
     jb_args args;
     jb_mcp_allowance allowance;
-    if (jb_args_read(arena, &syntax, argv, &args, &err) != JB_OK)
+    if (make_table(arena, &syntax, &err) != JB_OK ||
+        jb_args_read(arena, &syntax, argv, &args, &err) != JB_OK)
         return jb_say_error(&err, JB_EXIT_USAGE);
     if (args.help) {
         print_help(arena, syntax);
         return 0;
     }
     if (check_args(&syntax, &args, &err) != JB_OK ||
-        read_allowance(arena, &syntax, argv, &allowance, &err) != JB_OK)
+        read_allowance(arena, &syntax, &args, &allowance, &err) != JB_OK)
         return jb_say_error(&err, err.status == JB_E_MALFORMED ? JB_EXIT_USAGE : JB_EXIT_REFUSED);
     if (isatty(STDIN_FILENO))
         jb_say("waiting for an MCP client on stdin: `joulebox mcp --help` shows how to start this");

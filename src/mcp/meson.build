@@ -20,6 +20,7 @@ sources += files(
   'tool.c',
   'tool_browser.c',
   'tool_build.c',
+  'tool_durable.c',
   'tool_run.c',
   'tool_verify.c',
   'worker.c',

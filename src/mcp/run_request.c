@@ -24,8 +24,7 @@ static const struct {
     { "cpp c++", "main.cpp", { "sh", "-c", "c++ -O2 -o main main.cpp && exec ./main" } },
 };
 
-/* A string, or {"base64": …} for what is not text. */
-static jb_status read_contents(jb_arena *arena, const jb_json *value, jb_bytes *out, jb_error *err)
+jb_status jb_mcp_read_contents(jb_arena *arena, const jb_json *value, jb_bytes *out, jb_error *err)
 {
     static const char *const names[] = { "base64" };
     const jb_json *encoded = NULL;
@@ -47,14 +46,14 @@ jb_status jb_mcp_read_files(jb_arena *arena, const jb_json *files, jb_given_inpu
         jb_bytes contents = { 0 };
         if (memchr(file->key.data, 0, file->key.len))
             return jb_json_refuse(files, err, "a name cannot hold a zero character");
-        JB_TRY_IN(read_contents(arena, file, &contents, err), err, "files");
+        JB_TRY_IN(jb_mcp_read_contents(arena, file, &contents, err), err, "files");
         JB_TRY_IN(jb_given_add(arena, given, (const char *)file->key.data, contents, err), err,
                   "files");
     }
     return JB_OK;
 }
 
-static jb_status read_argv(jb_arena *arena, const jb_json *list, jb_strings *argv, jb_error *err)
+jb_status jb_mcp_read_argv(jb_arena *arena, const jb_json *list, jb_strings *argv, jb_error *err)
 {
     size_t total = 0;
     JB_TRY(jb_json_expect(list, JB_JSON_ARRAY, err));
@@ -113,7 +112,7 @@ static jb_status read_program(jb_arena *arena, const jb_json *const found[ARGUME
         return jb_fail(err, JB_E_MALFORMED,
                        "give exactly one of: argv; language and code; wasm_base64");
     if (found[ARGV])
-        return read_argv(arena, found[ARGV], &request->argv, err);
+        return jb_mcp_read_argv(arena, found[ARGV], &request->argv, err);
     return coded ? read_code(arena, found[LANGUAGE], found[CODE], request, err)
                  : read_module(arena, found[WASM], request, err);
 }
@@ -147,7 +146,7 @@ jb_status jb_mcp_run_request(const jb_mcp_call *call, jb_request *request, jb_by
     if (found[FILES])
         JB_TRY(jb_mcp_read_files(arena, found[FILES], &request->given, err));
     if (found[STDIN])
-        JB_TRY(read_contents(arena, found[STDIN], input, err));
+        JB_TRY(jb_mcp_read_contents(arena, found[STDIN], input, err));
     request->challenged = found[CHALLENGE] != NULL;
     if (request->challenged)
         JB_TRY(jb_mcp_read_hex32(found[CHALLENGE], request->challenge, err));

@@ -5,10 +5,23 @@
 #include "codec/json_shape.h"
 
 static const jb_mcp_tool *const tools[] = {
-    &jb_mcp_tool_run,           &jb_mcp_tool_verify,           &jb_mcp_tool_verify_eat,
-    &jb_mcp_tool_build,         &jb_mcp_tool_browser_navigate, &jb_mcp_tool_browser_read,
-    &jb_mcp_tool_browser_click, &jb_mcp_tool_browser_type,     &jb_mcp_tool_browser_screenshot,
+    &jb_mcp_tool_run,
+    &jb_mcp_tool_verify,
+    &jb_mcp_tool_verify_eat,
+    &jb_mcp_tool_build,
+    &jb_mcp_tool_browser_navigate,
+    &jb_mcp_tool_browser_read,
+    &jb_mcp_tool_browser_click,
+    &jb_mcp_tool_browser_type,
+    &jb_mcp_tool_browser_screenshot,
     &jb_mcp_tool_browser_end,
+    &jb_mcp_tool_durable_start,
+    &jb_mcp_tool_durable_exec,
+    &jb_mcp_tool_durable_suspend,
+    &jb_mcp_tool_durable_resume,
+    &jb_mcp_tool_durable_show,
+    &jb_mcp_tool_durable_verify,
+    &jb_mcp_tool_durable_remove,
 };
 
 static bool is_offered(const jb_mcp_tool *tool, const jb_mcp_allowance *allowance)

@@ -60,6 +60,13 @@ extern const jb_mcp_tool jb_mcp_tool_browser_click;
 extern const jb_mcp_tool jb_mcp_tool_browser_type;
 extern const jb_mcp_tool jb_mcp_tool_browser_screenshot;
 extern const jb_mcp_tool jb_mcp_tool_browser_end;
+extern const jb_mcp_tool jb_mcp_tool_durable_start;
+extern const jb_mcp_tool jb_mcp_tool_durable_exec;
+extern const jb_mcp_tool jb_mcp_tool_durable_suspend;
+extern const jb_mcp_tool jb_mcp_tool_durable_resume;
+extern const jb_mcp_tool jb_mcp_tool_durable_show;
+extern const jb_mcp_tool jb_mcp_tool_durable_verify;
+extern const jb_mcp_tool jb_mcp_tool_durable_remove;
 
 /* For tools. `text` is UTF-8, and is not copied. */
 void jb_mcp_add_text(jb_mcp_call *call, const char *text);

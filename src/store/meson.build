@@ -6,6 +6,7 @@ sources += files(
   'ledger.c',
   'lock.c',
   'log.c',
+  'objects.c',
   'reader.c',
   'record.c',
   'rotation.c',

@@ -14,8 +14,8 @@ typedef struct {
 /* Whether it was new. The id of all zeros, which no bytes are known to have, always is. */
 bool jb_id_set_add(jb_arena *arena, jb_id_set *set, jb_id id);
 
-/* Copies exactly `size` bytes and gives their id. A `to` of -1 drops them. With `holes`, it is a new
- * file, in which runs of zeros take no room. */
+/* Copies exactly `size` bytes and gives their id. A `to` of -1 drops them. With `holes`, it is a
+ * new file, in which runs of zeros take no room. */
 JB_MUST_USE jb_status jb_copy_hashed(int from, uint64_t size, int to, bool holes, jb_id *out,
                                      jb_error *err);
 

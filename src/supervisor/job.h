@@ -28,6 +28,9 @@ typedef struct {
     const int *input_fd;       /* stdin, or else */
     jb_bytes input;            /* which, unless empty, is bound into the unit's id as "-" */
     jb_job_output out, err;
+    /* Unless NULL, a file that the Supervisor keeps locked while it lives, and adds the bundle to.
+     * That is how the successor of a caller that was killed waits for the run, and learns of it. */
+    const char *bundle_file;
 } jb_job_spec;
 
 /* All texts are printable. */

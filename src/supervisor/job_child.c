@@ -1,5 +1,7 @@
 #include "supervisor/job_child.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "admit/hints.h"
@@ -140,6 +142,14 @@ static jb_json *answer_body(jb_arena *arena, const jb_plan *plan, const jb_run *
     return body;
 }
 
+static jb_status hold_bundle_file(const char *path, int *fd, jb_error *err)
+{
+    if (path && ((*fd = open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC)) < 0 ||
+                 flock(*fd, LOCK_EX | LOCK_NB) < 0))
+        return jb_fail_errno(err, "cannot hold %.300s", path);
+    return JB_OK;
+}
+
 int jb_job_child(void *spec)
 {
     jb_arena arena = jb_arena_capped(ARENA_CAP_BYTES);
@@ -147,7 +157,12 @@ int jb_job_child(void *spec)
     jb_plan plan = { 0 };
     jb_run run = { 0 };
     jb_error err = { 0 };
-    jb_status status = supervise(&arena, spec, &request, &plan, &run, &err);
+    int kept = -1;
+    jb_status status = hold_bundle_file(((const jb_job_spec *)spec)->bundle_file, &kept, &err);
+    if (status == JB_OK)
+        status = supervise(&arena, spec, &request, &plan, &run, &err);
+    if (kept >= 0)
+        (void)!jb_fd_write(kept, run.bundle);
 
     answer_head head;
     memset(&head, 0, sizeof head); /* the padding too */

@@ -16,6 +16,7 @@ COMMANDS = [
     "replay",
     "manifest",
     "build",
+    "durable",
     "mcp",
     "doctor",
     "calibrate",

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "flow/snapshot.h"
+#include "flow/durable/snapshot.h"
 #include "host/fd.h"
 #include "host/file.h"
 #include "host/listing.h"

@@ -14,8 +14,8 @@ JB_MUST_USE jb_status jb_snapshot_take(jb_arena *arena, int fd, const jb_folder 
 /* Hears of each object before its first use. It can have no more than `max_bytes`. */
 typedef jb_status jb_object_hook(void *context, jb_id id, uint64_t max_bytes, jb_error *err);
 
-/* Checks all of a snapshot and, unless `into` is -1, writes it into that empty folder. `hook` may be
- * NULL. With one, the bytes of files are its to check. */
+/* Checks all of a snapshot and, unless `into` is -1, writes it into that empty folder. `hook` may
+ * be NULL. With one, the bytes of files are its to check. */
 JB_MUST_USE jb_status jb_snapshot_walk(const jb_folder *objects, const jb_snapshot *snapshot,
                                        int into, jb_object_hook *hook, void *context,
                                        jb_error *err);

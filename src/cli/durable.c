@@ -1,0 +1,172 @@
+/* joulebox durable, and those of its commands that take little more than a name. */
+#include "cli/durable.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/print.h"
+#include "cli/usage.h"
+#include "host/fd.h"
+
+static const jb_option json_option[] = { { "--json", NULL, "Print what `show --json` would" } };
+
+static int change(jb_arena *arena, char *const *argv, const jb_syntax *syntax,
+                  jb_status (*act)(jb_durable *, jb_error *), const char *done)
+{
+    jb_args args;
+    jb_error err;
+    int status = 0;
+    if (!jb_usage_read(arena, syntax, argv, 1, 1, &args, &status))
+        return status;
+    JB_AUTO(jb_durable_drop)
+    jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
+    if (jb_durable_open(&run, JB_DURABLE_HOLD, NULL, &err) != JB_OK || act(&run, &err) != JB_OK)
+        return jb_say_error(&err, JB_EXIT_REFUSED);
+    return jb_durable_tell(&run, done, jb_usage_has(&args, 0));
+}
+
+static int suspend(jb_arena *arena, char *const *argv)
+{
+    static const jb_syntax syntax = {
+        .usage = "durable suspend NAME [--json]",
+        .about =
+            "Puts the run's files away in a snapshot, which shares what is unchanged with the\n"
+            "one before. It keeps no process, so it is refused while an exec is running.",
+        .example = "  joulebox durable suspend work",
+        .options = json_option,
+        .option_count = 1,
+    };
+    return change(arena, argv, &syntax, jb_durable_suspend, "suspended");
+}
+
+static int resume(jb_arena *arena, char *const *argv)
+{
+    static const jb_syntax syntax = {
+        .usage = "durable resume NAME [--json]",
+        .about =
+            "Brings the files back, and records the energy of the parked time. The record must\n"
+            "verify from its start, and the snapshot and the manifest must be unchanged.",
+        .example = "  joulebox durable resume work",
+        .options = json_option,
+        .option_count = 1,
+    };
+    return change(arena, argv, &syntax, jb_durable_resume, "resumed");
+}
+
+static int remove_run(jb_arena *arena, char *const *argv)
+{
+    static const jb_syntax syntax = {
+        .usage = "durable remove NAME",
+        .about =
+            "Deletes the run's files, snapshot and record. Its executions stay in the run log.",
+        .example = "  joulebox durable remove work",
+    };
+    jb_args args;
+    jb_error err;
+    int status = 0;
+    if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &status))
+        return status;
+    JB_AUTO(jb_durable_drop)
+    jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
+    return jb_durable_remove(&run, &err) == JB_OK ? 0 : jb_say_error(&err, JB_EXIT_REFUSED);
+}
+
+/* The name is replaced and never opened, so an earlier archive survives a failure, and a link that
+ * a unit left there leads nowhere. */
+static jb_status export_to(jb_durable *run, const char *path, jb_error *err)
+{
+    struct stat info;
+    if (lstat(path, &info) == 0 && !S_ISREG(info.st_mode))
+        return jb_fail(err, JB_E_DENIED, "%.300s is not a regular file: name one, or - for stdout",
+                       path);
+    char *draft = (char *)jb_arena_format(run->arena, "%s.XXXXXX", path);
+    JB_TRY(jb_arena_check(run->arena, err));
+    JB_AUTO(jb_fd_drop) int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return jb_fail_errno(err, "cannot write %.300s", path);
+    jb_status status = jb_durable_export(run, fd, err);
+    if (status == JB_OK && (fsync(fd) < 0 || rename(draft, path) < 0 || syncfs(fd) < 0))
+        status = jb_fail_errno(err, "cannot write %.300s", path);
+    if (status != JB_OK)
+        unlink(draft);
+    return status;
+}
+
+static int export(jb_arena *arena, char *const *argv)
+{
+    static const jb_syntax syntax = {
+        .usage = "durable export NAME FILE",
+        .about = "Writes a suspended run's record and snapshot to FILE, or with - to stdout, for\n"
+                 "`durable import` on another host. The archive is not encrypted.",
+        .example = "  joulebox durable export work - | ssh other joulebox durable import work -",
+    };
+    jb_args args;
+    jb_error err;
+    int status = 0;
+    if (!jb_usage_read(arena, &syntax, argv, 2, 2, &args, &status))
+        return status;
+    const char *path = args.words.items[1];
+    bool streamed = strcmp(path, "-") == 0;
+    if (streamed && isatty(STDOUT_FILENO)) {
+        jb_say("an archive is not for a terminal: redirect stdout, or name a file");
+        return JB_EXIT_USAGE;
+    }
+    JB_AUTO(jb_durable_drop)
+    jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
+    if (jb_durable_open(&run, JB_DURABLE_HOLD, NULL, &err) != JB_OK ||
+        (streamed ? jb_durable_export(&run, STDOUT_FILENO, &err) : export_to(&run, path, &err)) !=
+            JB_OK)
+        return jb_say_error(&err, JB_EXIT_REFUSED);
+    return jb_durable_tell(&run, "exported", false);
+}
+
+int jb_command_durable(jb_arena *arena, char *const *argv)
+{
+    static const char *const names[] = { "start",  "exec", "suspend", "resume", "show",
+                                         "verify", "list", "export",  "import", "remove" };
+    static int (*const commands[JB_COUNT(names)])(jb_arena *, char *const *) = {
+        jb_command_durable_start,
+        jb_command_durable_exec,
+        suspend,
+        resume,
+        jb_command_durable_show,
+        jb_command_durable_verify,
+        jb_command_durable_list,
+        export,
+        jb_command_durable_import,
+        remove_run,
+    };
+    static const jb_syntax syntax = {
+        .usage = "durable COMMAND NAME ...",
+        .about =
+            "A durable run is a named workspace that keeps its files from one exec to the next,\n"
+            "under one set of grants, with a signed record of all that was done in it.\n\n"
+            "  start, exec       Make one; run a program in it\n"
+            "  suspend, resume   Put its files away in a snapshot; bring them back\n"
+            "  show, list        Its history and its energy; all runs\n"
+            "  verify            Check its record and its snapshot\n"
+            "  export, import    Take it to another host\n"
+            "  remove            Delete it\n\n"
+            "Each has its own --help.",
+        .example = "  joulebox durable start work --memory 1G\n"
+                   "  joulebox durable exec work -- sh -c 'echo 1 > count'\n"
+                   "  joulebox durable suspend work",
+    };
+    int known = argv[0] ? jb_name_index(names, JB_COUNT(names), jb_str(argv[0])) : -1;
+    if (known >= 0)
+        return commands[known](arena, argv + 1);
+    jb_args args;
+    int status = 0;
+    if (!argv[0] || argv[0][0] == '-') {
+        if (!jb_usage_read(arena, &syntax, argv, 1, SIZE_MAX, &args, &status))
+            return status;
+    }
+    const char *closest = argv[0] ? jb_text_closest(argv[0], names, JB_COUNT(names)) : NULL;
+    jb_say("unknown command \"%.100s\": %s%s%s", argv[0] ? argv[0] : "",
+           closest ? "did you mean " : "`joulebox durable --help` lists them",
+           closest ? closest : "", closest ? "?" : "");
+    return JB_EXIT_USAGE;
+}

@@ -1,0 +1,119 @@
+/* joulebox durable exec */
+#include <unistd.h>
+
+#include "cli/durable.h"
+#include "cli/print.h"
+#include "cli/usage.h"
+#include "supervisor/signals.h"
+
+/* As those of `run`. */
+enum { NOT_STORED = 123, BREACH, REFUSED, NOT_RUNNABLE, NOT_FOUND, BY_SIGNAL };
+enum { EXPLAIN, QUIET, OPTIONS, DENIALS_SHOWN = 5 };
+
+static const jb_option options[OPTIONS] = {
+    [EXPLAIN] = { "--explain", NULL, "List each denied access" },
+    [QUIET] = { "--quiet", NULL, "Drop the summary line" },
+};
+
+static const jb_syntax syntax = {
+    .usage = "durable exec NAME [OPTIONS] [--] PROGRAM [ARG...]",
+    .about = "Runs a program in the run's /workspace, under its grants, and adds the evidence to\n"
+             "its record. One exec waits for another. Streams and exit status are as in `run`.",
+    .example = "  joulebox durable exec work -- make test",
+    .options = options,
+    .option_count = OPTIONS,
+    .words_end_options = true,
+};
+
+static int exit_status(const jb_outcome *outcome, int cancel_signal)
+{
+    switch (outcome->kind) {
+    case JB_COMPLETED:
+        return 0;
+    case JB_FAILED_EXIT:
+        return (int)outcome->number;
+    case JB_FAILED_SIGNAL:
+        return BY_SIGNAL + (int)outcome->number;
+    case JB_FAILED_TRAP:
+        return BY_SIGNAL + SIGABRT;
+    case JB_TERMINATED:
+        break;
+    }
+    if (outcome->breach != JB_BREACH_CANCELLED)
+        return BREACH;
+    return BY_SIGNAL + (cancel_signal ? cancel_signal : SIGTERM);
+}
+
+static void say_result(jb_arena *arena, const jb_job_result *result, bool explained, bool quiet)
+{
+    bool completed = result->outcome.kind == JB_COMPLETED;
+    for (size_t i = 0; (!completed || explained) && i < result->notes.count; i++)
+        jb_say("note: %s", result->notes.items[i]);
+    for (size_t i = 0; i < result->denial_count && (explained || (!quiet && i < DENIALS_SHOWN));
+         i++)
+        jb_say("denied %s: a new run could allow it (%s)", result->denials[i].target,
+               result->denials[i].allow_with);
+    if (!quiet || result->outcome.kind == JB_TERMINATED)
+        jb_say("%s at %s in %s, %s (%s), attestation %s", jb_outcome_text(arena, &result->outcome),
+               jb_tier_names[result->tier], jb_duration_text(arena, result->wall_us),
+               jb_energy_text(arena, result->charged_uj), result->energy_basis,
+               jb_id_format(result->attestation_id).text);
+}
+
+static int execute(jb_arena *arena, const char *name, jb_strings argv, bool explained, bool quiet)
+{
+    static const int streams[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO };
+    jb_error err;
+    jb_request request;
+    const jb_job_result *result = NULL;
+    /* A signal cancels the exec, which is still recorded. */
+    JB_AUTO(jb_signals_drop) jb_signals signals = { -1, -1 };
+    if (jb_signals_open(&signals, &err) != JB_OK)
+        return jb_say_error(&err, REFUSED);
+    JB_AUTO(jb_durable_drop)
+    jb_durable run = jb_durable_named(arena, name, signals.cancels, jb_say);
+    if (jb_durable_open(&run, JB_DURABLE_QUEUE, NULL, &err) != JB_OK ||
+        jb_durable_request(&run, &request, &err) != JB_OK)
+        return jb_say_error(&err, REFUSED);
+    request.argv = argv;
+    request.explain = explained;
+    jb_job_spec spec = {
+        .request = &request, .input_fd = &streams[0], .out.fd = &streams[1], .err.fd = &streams[2]
+    };
+    jb_status status = jb_durable_exec(&run, &spec, &result, &err);
+    if (!result)
+        return jb_say_error(&err, REFUSED);
+    if (!result->started)
+        return jb_say_error(&result->error, result->status == JB_E_NOT_FOUND      ? NOT_FOUND
+                                            : result->status == JB_E_NOT_RUNNABLE ? NOT_RUNNABLE
+                                                                                  : REFUSED);
+    if (result->report)
+        say_result(arena, result, explained, quiet);
+    if (status != JB_OK)
+        jb_say("it ran, but is not yet in the record of %s: %s", name, err.text);
+    if (result->status != JB_OK)
+        jb_say("%s", result->error.text);
+    if (status != JB_OK || result->status != JB_OK)
+        return NOT_STORED;
+    int signal = jb_signals_take(signals.cancels);
+    if (signal == SIGINT)
+        jb_signals_interrupt(false);
+    return exit_status(&result->outcome, signal);
+}
+
+/* Options may stand before the name and after it. */
+int jb_command_durable_exec(jb_arena *arena, char *const *argv)
+{
+    jb_args before;
+    jb_args after;
+    int status = 0;
+    if (!jb_usage_read(arena, &syntax, argv, 1, SIZE_MAX, &before, &status))
+        return status ? REFUSED : 0;
+    while (argv[0] != before.words.items[0])
+        argv++;
+    if (!jb_usage_read(arena, &syntax, argv + 1, 1, SIZE_MAX, &after, &status))
+        return status ? REFUSED : 0;
+    return execute(arena, argv[0], after.words,
+                   jb_usage_has(&before, EXPLAIN) || jb_usage_has(&after, EXPLAIN),
+                   jb_usage_has(&before, QUIET) || jb_usage_has(&after, QUIET));
+}

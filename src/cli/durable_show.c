@@ -1,0 +1,277 @@
+/* joulebox durable show, list and verify */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/durable.h"
+#include "cli/print.h"
+#include "cli/trust.h"
+#include "cli/usage.h"
+#include "codec/rfc3339.h"
+#include "host/clock.h"
+#include "host/file.h"
+
+enum { JSON, RECORD, KEY, HEAD };
+
+const char *jb_durable_summary(jb_arena *arena, const char *state, const jb_run_record *record)
+{
+    uint64_t idle_uj = record->idle_uj + jb_run_record_parked_uj(record, jb_now_us());
+    const char *lost =
+        jb_arena_format(arena, " and %" PRIu64 " that left no evidence", record->interruptions);
+    return jb_arena_format(
+        arena, "%s, %" PRIu64 " execution%s%s, %s in all (estimated; %s idle)", state,
+        record->executions, record->executions == 1 ? "" : "s", record->interruptions ? lost : "",
+        jb_energy_text(arena, record->executed_uj + idle_uj), jb_energy_text(arena, idle_uj));
+}
+
+static int print_json(jb_arena *arena, const jb_json *value, int status)
+{
+    jb_error err;
+    return jb_print_json(arena, value, &err) == JB_OK ? status
+                                                      : jb_say_error(&err, JB_EXIT_REFUSED);
+}
+
+int jb_durable_tell(const jb_durable *run, const char *done, bool json)
+{
+    if (json)
+        return print_json(run->arena, jb_durable_json(run), 0);
+    jb_say("%s, head %s",
+           jb_durable_summary(run->arena, jb_arena_format(run->arena, "%s %s", done, run->name),
+                              &run->record),
+           jb_id_format(run->record.head).text);
+    return 0;
+}
+
+static const char *text_of(const jb_json *object, const char *key)
+{
+    const jb_json *value = jb_json_get(object, key);
+    return value && value->kind == JB_JSON_TEXT ? (const char *)value->text.data : "";
+}
+
+static uint64_t number_of(const jb_json *object, const char *key)
+{
+    const jb_json *value = jb_json_get(object, key);
+    return value ? (uint64_t)value->integer : 0;
+}
+
+static const char *detail(jb_arena *arena, const jb_json *segment)
+{
+    const jb_json *snapshot = jb_json_get(segment, "snapshot");
+    const jb_json *argv = jb_json_get(segment, "argv");
+    jb_outcome outcome;
+    if (jb_json_get(segment, "idle_uj"))
+        return jb_arena_format(arena, "%s idle",
+                               jb_energy_text(arena, number_of(segment, "idle_uj")));
+    if (snapshot)
+        return jb_arena_format(arena, "%s, %s", jb_size_text(arena, number_of(snapshot, "bytes")),
+                               text_of(snapshot, "files"));
+    if (!argv || argv->kind != JB_JSON_ARRAY ||
+        jb_outcome_read(jb_json_get(segment, "outcome"), &outcome, &(jb_error){ 0 }) != JB_OK)
+        return "";
+    jb_buffer line = jb_buffer_in(arena);
+    JB_JSON_EACH(word, argv) {
+        jb_buffer_add_byte(&line, ' ');
+        jb_buffer_add_text(&line, word->kind == JB_JSON_TEXT
+                                      ? jb_text_shell_word(arena, (const char *)word->text.data)
+                                      : "?");
+    }
+    return jb_arena_format(arena, "%s, %s:%.100s", jb_outcome_text(arena, &outcome),
+                           jb_energy_text(arena, number_of(segment, "estimated_uj")),
+                           jb_buffer_text(&line));
+}
+
+int jb_command_durable_show(jb_arena *arena, char *const *argv)
+{
+    static const jb_option options[] = {
+        [JSON] = { "--json", NULL, "Print JSON, with the unit and its grants" },
+        [RECORD] = { "--record", NULL, "Print the signed record, for `durable verify --record`" },
+    };
+    static const jb_syntax syntax = {
+        .usage = "durable show NAME [--json | --record]",
+        .about = "Prints a run's history and its total energy: that of its executions, and of the\n"
+                 "time that it was parked, up to now. `durable verify` checks the signatures.",
+        .example = "  joulebox durable show work",
+        .options = options,
+        .option_count = JB_COUNT(options),
+    };
+    static const char *const shown[] = { "tier",     "unit_id", "grants_id",
+                                         "manifest", "head",    "workspace" };
+    jb_args args;
+    jb_error err;
+    int status = 0;
+    if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &status))
+        return status;
+    jb_json *segments = jb_json_array(arena);
+    JB_AUTO(jb_durable_drop)
+    jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
+    if (jb_durable_open(&run, JB_DURABLE_LOOK, segments, &err) != JB_OK)
+        return jb_say_error(&err, JB_EXIT_REFUSED);
+    if (jb_usage_has(&args, RECORD)) {
+        if (isatty(STDOUT_FILENO))
+            jb_say("the record's exact bytes are not for a terminal: redirect stdout");
+        else if (!jb_fd_write(STDOUT_FILENO, run.lines))
+            jb_say("cannot write to stdout: %m");
+        else
+            return 0;
+        return JB_EXIT_REFUSED;
+    }
+    jb_json *facts = jb_durable_json(&run);
+    jb_json_put(facts, "segments", segments);
+    jb_json_put(facts, "unit", jb_run_unit_json(arena, &run.record.unit));
+    if (jb_usage_has(&args, JSON) || arena->failed)
+        return print_json(arena, facts, 0);
+    jb_print("%s: %s", run.name, jb_durable_summary(arena, jb_durable_state(&run), &run.record));
+    for (size_t i = 0; i < JB_COUNT(shown); i++)
+        if (*text_of(facts, shown[i]))
+            jb_print("  %-10s %s", shown[i], text_of(facts, shown[i]));
+    JB_JSON_EACH(segment, segments) {
+        const char *more = detail(arena, segment);
+        jb_print("%s  %-*s%s", jb_rfc3339(arena, (int64_t)(number_of(segment, "at_us") / 1000000)),
+                 *more ? 11 : 0, text_of(segment, "kind"), more);
+    }
+    return 0;
+}
+
+int jb_command_durable_list(jb_arena *arena, char *const *argv)
+{
+    static const jb_option options[] = { [JSON] = { "--json", NULL, "Print JSON" } };
+    static const jb_syntax syntax = {
+        .usage = "durable list [--json]",
+        .about = "Lists this host's durable runs, with their state and energy.",
+        .example = "  joulebox durable list",
+        .options = options,
+        .option_count = JB_COUNT(options),
+    };
+    jb_args args;
+    jb_error err;
+    jb_strings names;
+    int status = 0;
+    if (!jb_usage_read(arena, &syntax, argv, 0, 0, &args, &status))
+        return status;
+    if (jb_durable_names(arena, &names, &err) != JB_OK)
+        return jb_say_error(&err, JB_EXIT_REFUSED);
+    jb_json *list = jb_json_array(arena);
+    for (size_t i = 0; i < names.count; i++) {
+        JB_AUTO(jb_arena_drop) jb_arena own = jb_arena_capped(JB_GIB);
+        JB_AUTO(jb_durable_drop)
+        jb_durable run = jb_durable_named(&own, names.items[i], -1, jb_say);
+        bool whole = jb_durable_open(&run, JB_DURABLE_LOOK, NULL, &err) == JB_OK;
+        run.arena = arena;
+        jb_json *facts =
+            jb_json_append(list, whole ? jb_durable_json(&run) : jb_json_object(arena));
+        const char *why = whole ? "" : jb_text_printable_in(arena, err.text);
+        if (!whole) {
+            jb_json_put(facts, "name", jb_json_text(arena, run.name));
+            jb_json_put(facts, "error", jb_json_text(arena, why));
+        }
+        if (!jb_usage_has(&args, JSON))
+            jb_print("%s: %s", run.name,
+                     whole ? jb_durable_summary(arena, jb_durable_state(&run), &run.record) : why);
+    }
+    return jb_usage_has(&args, JSON) ? print_json(arena, list, 0) : 0;
+}
+
+jb_status jb_durable_check_untampered(const jb_run_record *record, jb_error *err)
+{
+    if (!record->tampered)
+        return JB_OK;
+    return jb_fail(err, JB_E_DENIED,
+                   "the record is authentic, but %" PRIu64
+                   " of its executions ended in tamper (§7.5)",
+                   record->tampered);
+}
+
+static jb_status read_expect(jb_arena *arena, const jb_args *args, jb_id *head, jb_run_expect *out,
+                             jb_error *err)
+{
+    jb_keys keys = { 0 };
+    for (const jb_given *given = args->given; args->count && given < args->given + args->count;
+         given++) {
+        jb_public_key key;
+        if (given->option == HEAD && (out->head || !jb_id_parse(jb_str(given->value), head)))
+            return jb_fail(err, JB_E_MALFORMED, "--head takes one id: \"b3:\" and 43 characters");
+        if (given->option == HEAD)
+            out->head = head;
+        if (given->option != KEY)
+            continue;
+        JB_TRY_IN(jb_trust_read_key(arena, given->value, &key, err), err, "--key");
+        jb_keys_add(arena, &keys, &key);
+    }
+    out->keys = keys.items;
+    out->key_count = keys.count;
+    return jb_arena_check(arena, err);
+}
+
+static jb_status verify_file(jb_arena *arena, const char *path, jb_run_expect expect,
+                             jb_run_record *out, jb_error *err)
+{
+    jb_trust trust = { .named = true };
+    jb_bytes lines = { 0 };
+    if (!expect.keys) {
+        JB_TRY(jb_trust_load(arena, &trust, err));
+        expect.keys = trust.keys.items;
+        expect.key_count = trust.keys.count;
+    }
+    JB_TRY_IN(strcmp(path, "-") == 0
+                  ? jb_fd_read(arena, STDIN_FILENO, JB_RUN_RECORD_MAX_BYTES, &lines, err)
+                  : jb_file_read(arena, AT_FDCWD, path, JB_RUN_RECORD_MAX_BYTES, &lines, err),
+              err, "%.300s", path);
+    if (jb_run_record_read(arena, lines, &expect, out, err) == JB_OK)
+        return JB_OK;
+    jb_trust_add_remedy(&trust, err);
+    return err->status;
+}
+
+int jb_command_durable_verify(jb_arena *arena, char *const *argv)
+{
+    static const jb_option options[] = {
+        [JSON] = { "--json", NULL, "Print JSON" },
+        [RECORD] = { "--record", NULL, "NAME is a file that `durable show --record` wrote, or -" },
+        [KEY] = { "--key", "KEY", "Accept only these signers: hex, a did:key or a file" },
+        [HEAD] = { "--head", "ID", "A head seen earlier, which the chain must have reached" },
+    };
+    static const jb_syntax syntax = {
+        .usage = "durable verify NAME [OPTIONS]",
+        .about = "Checks a run's chain from its genesis, with every signature and bundle, and the\n"
+                 "snapshot of a run that is suspended.",
+        .example = "  joulebox durable verify work\n"
+                   "  joulebox durable verify --record work.jsonl --key did:key:z6Mk...",
+        .options = options,
+        .option_count = JB_COUNT(options),
+    };
+    jb_args args;
+    jb_error err;
+    jb_id head;
+    jb_run_expect expect = { 0 };
+    int status = 0;
+    if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &status))
+        return status;
+    if (read_expect(arena, &args, &head, &expect, &err) != JB_OK)
+        return jb_say_error(&err, JB_EXIT_USAGE);
+    JB_AUTO(jb_durable_drop)
+    jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
+    bool valid = jb_usage_has(&args, RECORD)
+                     ? verify_file(arena, run.name, expect, &run.record, &err) == JB_OK
+                     : jb_durable_open(&run, JB_DURABLE_LOOK, NULL, &err) == JB_OK &&
+                           jb_durable_verify(&run, expect, &err) == JB_OK;
+    valid = valid && jb_durable_check_untampered(&run.record, &err) == JB_OK;
+    status = valid ? 0 : JB_EXIT_REFUSED;
+    if (jb_usage_has(&args, JSON)) {
+        jb_json *facts = valid ? jb_durable_record_json(arena, &run.record) : jb_json_object(arena);
+        jb_json_put(facts, "valid", jb_json_bool(arena, valid));
+        if (!valid)
+            jb_json_put(facts, "reason",
+                        jb_json_text(arena, jb_text_printable_in(arena, err.text)));
+        return print_json(arena, facts, status);
+    }
+    if (valid)
+        jb_print(
+            "valid: %s, head %s",
+            jb_durable_summary(arena, run.record.suspended ? "suspended" : "active", &run.record),
+            jb_id_format(run.record.head).text);
+    else
+        jb_say("invalid: %s", err.text);
+    return status;
+}

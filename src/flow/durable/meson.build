@@ -1,0 +1,11 @@
+sources += files(
+  'archive.c',
+  'exec.c',
+  'folder.c',
+  'life.c',
+  'record.c',
+  'setting.c',
+  'snapshot_take.c',
+  'snapshot_walk.c',
+  'workspace.c',
+)

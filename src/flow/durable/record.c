@@ -1,0 +1,136 @@
+/* The file of a run's record. */
+#include <fcntl.h>
+
+#include "base/path.h"
+#include "flow/durable/parts.h"
+#include "host/clock.h"
+#include "host/file.h"
+
+/* Names a head that the record has reached, so that the loss of its last lines is noticed. */
+#define HEAD "head"
+
+jb_status jb_durable_mark_head(const jb_durable *run, jb_error *err)
+{
+    return jb_folder_replace(&run->folder, HEAD, jb_str(jb_id_format(run->record.head).text), err);
+}
+
+static jb_status load(jb_durable *run, jb_json *listing, jb_error *err)
+{
+    jb_bytes text = { 0 };
+    jb_id head;
+    JB_TRY_IN(jb_file_read(run->arena, run->folder.fd, HEAD, JB_KIB, &text, err), err, HEAD);
+    if (!jb_id_parse(text, &head))
+        return jb_fail(err, JB_E_MALFORMED, "the file " HEAD " holds no id");
+    JB_TRY(jb_file_read(run->arena, run->folder.fd, JB_DURABLE_RECORD, JB_RUN_RECORD_MAX_BYTES,
+                        &text, err));
+    /* A line without its end was never acknowledged. The next one takes its place. */
+    while (text.len && text.data[text.len - 1] != '\n')
+        text.len--;
+    run->lines = text;
+    run->record_bytes = text.len;
+    jb_run_expect expect = {
+        .own = true, .unit_id = &run->setting.unit_id, .head = &head, .listing = listing
+    };
+    return jb_run_record_read(run->arena, text, &expect, &run->record, err);
+}
+
+jb_status jb_durable_load(jb_durable *run, jb_json *listing, jb_error *err)
+{
+    JB_TRY_IN(load(run, listing, err), err, "the record of %s", run->name);
+    return JB_OK;
+}
+
+jb_status jb_durable_open(jb_durable *run, jb_durable_access access, jb_json *listing,
+                          jb_error *err)
+{
+    JB_TRY(jb_durable_find(run, access, err));
+    JB_TRY(jb_durable_setting_read(run, err));
+    return jb_durable_load(run, listing, err);
+}
+
+static jb_status trust(const jb_durable *run, jb_run_expect *expect, jb_error *err)
+{
+    jb_keys keys = { 0 };
+    jb_public_key own;
+    JB_TRY(jb_store_key(run->store, true, &own, err));
+    jb_keys_add(run->arena, &keys, &own);
+    JB_TRY(jb_trusted_read(run->arena, jb_store_folder(run->store), &keys, err));
+    expect->keys = keys.items;
+    expect->key_count = keys.count;
+    return jb_arena_check(run->arena, err);
+}
+
+jb_status jb_durable_authenticate(jb_durable *run, jb_run_expect expect, jb_error *err)
+{
+    bool named = expect.keys;
+    if (!named)
+        JB_TRY(trust(run, &expect, err));
+    jb_status status = jb_run_record_read(run->arena, run->lines, &expect, &run->record, err);
+    if (status == JB_E_NOT_FOUND && !named)
+        jb_error_append(err, "if you trust that host, give its key to `joulebox key trust`");
+    return status == JB_OK ? JB_OK : jb_error_prefix(err, "the record of %s", run->name);
+}
+
+jb_status jb_durable_append(jb_durable *run, jb_segment segment, jb_error *err)
+{
+    jb_run_expect expect = { 0 };
+    jb_run_record record = run->record;
+    const jb_signer *signer = NULL;
+    jb_bytes line = { 0 };
+    struct stat info;
+    JB_AUTO(jb_fd_drop) int fd = -1;
+    segment.at_us = jb_now_us();
+    JB_TRY(trust(run, &expect, err));
+    JB_TRY(jb_store_signer(run->store, &signer, err));
+    JB_TRY(jb_run_record_extend(run->arena, &record, &segment, signer, &expect, &line, err));
+    if (run->record_bytes + line.len > JB_RUN_RECORD_MAX_BYTES)
+        return jb_fail(err, JB_E_DENIED, "the record of %s is full", run->name);
+    JB_TRY(jb_folder_open(&run->folder, JB_DURABLE_RECORD, O_WRONLY | O_CREAT | O_APPEND, &fd,
+                          &info, err));
+    if (ftruncate(fd, (off_t)run->record_bytes) < 0 || !jb_fd_write(fd, line) || fsync(fd) < 0)
+        return jb_folder_fail(&run->folder, "append to", JB_DURABLE_RECORD, err);
+    run->record = record;
+    run->record_bytes += line.len;
+    jb_status status = jb_durable_mark_head(run, err);
+    return segment.kind == JB_STARTED ? status : JB_OK; /* an earlier head does no harm */
+}
+
+jb_json *jb_durable_record_json(jb_arena *arena, const jb_run_record *record)
+{
+    uint64_t parked_uj = jb_run_record_parked_uj(record, jb_now_us());
+    uint64_t idle_uj = record->idle_uj + parked_uj;
+    jb_json *facts = jb_json_object(arena);
+    jb_json_put(facts, "state", jb_json_text(arena, record->suspended ? "suspended" : "active"));
+    jb_json_put(facts, "unit_id", jb_id_json(arena, record->unit_id));
+    jb_json_put(facts, "grants_id", jb_id_json(arena, record->grants_id));
+    jb_json_put(facts, "head", jb_id_json(arena, record->head));
+    jb_json_put(facts, "tier",
+                jb_json_text(arena, jb_tier_names[jb_grants_tier(&record->unit.grants, NULL)]));
+    jb_json_put(facts, "executions", jb_json_uint(arena, record->executions));
+    jb_json_put(facts, "interruptions", jb_json_uint(arena, record->interruptions));
+    jb_json_put(facts, "suspensions", jb_json_uint(arena, record->suspensions));
+    if (record->suspended)
+        jb_json_put(facts, "snapshot", jb_snapshot_json(arena, &record->snapshot));
+    if (record->unit.has_manifest)
+        jb_json_put(facts, "manifest", jb_id_json(arena, record->unit.manifest));
+    jb_json *energy = jb_json_put(facts, "energy", jb_json_object(arena));
+    jb_json_put(energy, "executed_uj", jb_json_uint(arena, record->executed_uj));
+    jb_json_put(energy, "idle_uj", jb_json_uint(arena, idle_uj));
+    jb_json_put(energy, "parked_uj", jb_json_uint(arena, parked_uj));
+    jb_json_put(energy, "total_uj", jb_json_uint(arena, record->executed_uj + idle_uj));
+    return facts;
+}
+
+jb_json *jb_durable_json(const jb_durable *run)
+{
+    jb_arena *arena = run->arena;
+    jb_json *facts = jb_durable_record_json(arena, &run->record);
+    const char *all = NULL;
+    jb_error ignored;
+    jb_json_put(facts, "name", jb_json_text(arena, run->name));
+    jb_json_put(facts, "state", jb_json_text(arena, jb_durable_state(run)));
+    if (!run->record.suspended && jb_workspaces_path(run, &all, &ignored) == JB_OK)
+        jb_json_put(facts, "workspace",
+                    jb_json_text(arena, jb_path_join(arena, all, run->setting.place)));
+    return facts;
+}

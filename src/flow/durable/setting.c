@@ -1,0 +1,239 @@
+/* Between the options of a command and the unit of a run. */
+#include <limits.h>
+
+#include "base/path.h"
+#include "codec/json_shape.h"
+#include "core/within.h"
+#include "flow/durable/parts.h"
+#include "host/file.h"
+#include "host/manifest_file.h"
+
+#define FILE_NAME "setting.json"
+#define FORMAT "joulebox.durable/1"
+
+// clang-format off
+enum { KIND, UNIT_ID, PLACE, LINKS, SYSTEM, CREDENTIALS, EMULATION, COLD_BOOT, ENVIRONMENT, MEMBERS };
+static const char *const names[MEMBERS] = {
+    "format", "unit_id", "place", "links", "system", "credentials",
+    "allow_emulation", "cold_boot", "environment",
+};
+// clang-format on
+
+/* The unit has only the ids of credentials, and the options may offer more than it has. */
+static jb_status put_credentials(const jb_durable *run, const jb_credentials *offered,
+                                 jb_json *list, jb_error *err)
+{
+    jb_arena *arena = run->arena;
+    for (size_t i = 0; i < offered->ids.count; i++) {
+        const jb_credential *c = &offered->items[i];
+        jb_grants alone = { 0 };
+        JB_TRY(jb_grants_add_credential(arena, &alone, *c, err));
+        if (!jb_strings_has(&run->record.unit.grants.network.credentials.ids,
+                            alone.network.credentials.ids.items[0]))
+            continue;
+        const char *parts[] = { c->endpoint, c->secret_ref, c->header, c->prefix };
+        for (size_t p = 0; p < JB_COUNT(parts); p++)
+            jb_json_append(list, jb_json_text(arena, parts[p]));
+    }
+    return JB_OK;
+}
+
+jb_status jb_durable_setting_write(jb_durable *run, const jb_request *options, jb_error *err)
+{
+    jb_arena *arena = run->arena;
+    jb_json *file = jb_json_object(arena);
+    jb_json_put(file, names[KIND], jb_json_text(arena, FORMAT));
+    jb_json_put(file, names[UNIT_ID], jb_id_json(arena, run->record.unit_id));
+    jb_json_put(file, names[PLACE], jb_json_text(arena, run->setting.place));
+    jb_json *links = jb_json_put(file, names[LINKS], jb_json_array(arena));
+    for (size_t i = 0; i < options->links.count; i++) {
+        jb_json_append(links, jb_json_text(arena, options->links.items[i].path));
+        jb_json_append(links, jb_json_text(arena, options->links.items[i].target));
+    }
+    jb_json_put(file, names[SYSTEM], jb_json_texts(arena, &options->system));
+    JB_TRY(put_credentials(run, &options->grants.network.credentials,
+                           jb_json_put(file, names[CREDENTIALS], jb_json_array(arena)), err));
+    jb_json_put(file, names[EMULATION], jb_json_bool(arena, options->allow_emulation));
+    jb_json_put(file, names[COLD_BOOT], jb_json_bool(arena, options->cold_boot));
+    if (run->setting.environment)
+        jb_json_put(file, names[ENVIRONMENT], jb_json_text(arena, run->setting.environment));
+    jb_bytes text = { 0 };
+    JB_TRY(jb_jcs(arena, file, &text, err));
+    JB_TRY(jb_folder_replace(&run->folder, FILE_NAME, text, err));
+    return jb_durable_setting_read(run, err);
+}
+
+/* A list of texts that come in groups of `size`. */
+static jb_status read_texts(jb_arena *arena, const jb_json *list, size_t size, jb_strings *out,
+                            jb_error *err)
+{
+    JB_TRY(jb_json_expect(list, JB_JSON_ARRAY, err));
+    JB_JSON_EACH(item, list) {
+        const char *text = NULL;
+        JB_TRY(jb_json_read_text(item, &text, err));
+        jb_strings_add(arena, out, text);
+    }
+    if (out->count % size)
+        return jb_json_refuse(list, err, "expected groups of %zu", size);
+    return jb_arena_check(arena, err);
+}
+
+static jb_status read_request(jb_arena *arena, const jb_json *const found[MEMBERS], jb_request *out,
+                              jb_error *err)
+{
+    jb_strings links = { 0 };
+    jb_strings parts = { 0 };
+    JB_TRY(read_texts(arena, found[LINKS], 2, &links, err));
+    JB_TRY(read_texts(arena, found[SYSTEM], 1, &out->system, err));
+    JB_TRY(read_texts(arena, found[CREDENTIALS], 4, &parts, err));
+    for (size_t i = 0; i < links.count; i += 2)
+        jb_links_add(arena, &out->links, (jb_link){ links.items[i], links.items[i + 1] });
+    for (size_t i = 0; i < parts.count; i += 4) {
+        const char **c = parts.items + i;
+        JB_TRY(jb_grants_add_credential(arena, &out->grants,
+                                        (jb_credential){ c[0], c[1], c[2], c[3] }, err));
+    }
+    JB_TRY(jb_json_expect(found[EMULATION], JB_JSON_BOOL, err));
+    JB_TRY(jb_json_expect(found[COLD_BOOT], JB_JSON_BOOL, err));
+    out->allow_emulation = found[EMULATION]->boolean;
+    out->cold_boot = found[COLD_BOOT]->boolean;
+    return JB_OK;
+}
+
+static jb_status read_setting(jb_durable *run, jb_error *err)
+{
+    jb_durable_setting setting = { 0 };
+    jb_bytes text = { 0 };
+    jb_json *file = NULL;
+    const jb_json *found[MEMBERS];
+    JB_TRY(jb_file_read(run->arena, run->folder.fd, FILE_NAME, 16 * JB_MIB, &text, err));
+    JB_TRY(jb_json_parse(run->arena, text, &file, err));
+    JB_TRY(jb_json_expect_format(file, FORMAT, err));
+    JB_TRY(jb_json_members(file, names, MEMBERS, ENVIRONMENT, found, err));
+    JB_TRY(jb_id_read(found[UNIT_ID], &setting.unit_id, err));
+    JB_TRY(jb_json_read_text(found[PLACE], &setting.place, err));
+    if (!*setting.place || *setting.place == '.' || strchr(setting.place, '/'))
+        return jb_json_refuse(found[PLACE], err, "is not the name of a workspace");
+    if (found[ENVIRONMENT])
+        JB_TRY(jb_json_read_text(found[ENVIRONMENT], &setting.environment, err));
+    JB_TRY(read_request(run->arena, found, &setting.request, err));
+    run->setting = setting;
+    return JB_OK;
+}
+
+jb_status jb_durable_setting_read(jb_durable *run, jb_error *err)
+{
+    JB_TRY_IN(read_setting(run, err), err, "%s/" FILE_NAME, run->folder.path);
+    return JB_OK;
+}
+
+jb_status jb_durable_request(const jb_durable *run, jb_request *out, jb_error *err)
+{
+    const jb_run_unit *unit = &run->record.unit;
+    jb_request request = run->setting.request;
+    request.grants = unit->grants;
+    request.grants.network.credentials = run->setting.request.grants.network.credentials;
+    request.grants_program = unit->defaults;
+    request.program_apart = true; /* or the exec would have a grant that the run has not */
+    request.env = unit->env;
+    request.passed = unit->passed;
+    request.mounts = unit->mounts;
+    request.cwd = "/";
+    jb_id id;
+    JB_TRY(jb_grants_settle(&request.grants, err));
+    JB_TRY(jb_id_of_json(run->arena, jb_grants_json(run->arena, &request.grants), &id, err));
+    if (!jb_id_equal(id, run->record.grants_id))
+        return jb_fail(err, JB_E_DENIED, "the credentials in %s/" FILE_NAME " are not the run's",
+                       run->folder.path);
+    *out = request;
+    return JB_OK;
+}
+
+jb_status jb_durable_declare(jb_durable *run, const char *environment, jb_run_unit *unit,
+                             jb_error *err)
+{
+    jb_manifest manifest;
+    const char *file = NULL;
+    char here[PATH_MAX];
+    if (!environment)
+        return JB_OK;
+    JB_TRY(jb_manifest_load(run->arena, environment, &manifest, &file, err));
+    if (!getcwd(here, sizeof here))
+        return jb_fail_errno(err, "change to another folder, as this one has no usable name");
+    run->setting.environment = *file == '/' ? file : jb_path_join(run->arena, here, file);
+    unit->has_manifest = true;
+    unit->manifest = manifest.id;
+    return JB_OK;
+}
+
+jb_status jb_durable_check_manifest(const jb_durable *run, jb_error *err)
+{
+    const jb_run_unit *unit = &run->record.unit;
+    const char *file = run->setting.environment;
+    jb_manifest manifest;
+    if (!unit->has_manifest)
+        return file ? jb_fail(err, JB_E_DENIED, "it has no environment: drop --environment")
+                    : JB_OK;
+    if (!file)
+        return jb_fail(err, JB_E_DENIED,
+                       "it runs in the environment %s: give its devcontainer.json to --environment",
+                       jb_id_format(unit->manifest).text);
+    JB_TRY_IN(jb_manifest_load(run->arena, file, &manifest, NULL, err), err, "its manifest");
+    if (!jb_id_equal(manifest.id, unit->manifest))
+        return jb_fail(err, JB_E_DENIED,
+                       "its manifest has drifted (§14): %.300s was %s and is now %s: undo the "
+                       "change, or start another run",
+                       file, jb_id_format(unit->manifest).text, jb_id_format(manifest.id).text);
+    return JB_OK;
+}
+
+static const char *first_missing(const jb_strings *wanted, const jb_strings *offered)
+{
+    for (size_t i = 0; i < wanted->count; i++)
+        if (!jb_strings_has(offered, wanted->items[i]))
+            return wanted->items[i];
+    return NULL;
+}
+
+static bool has_mount(const jb_unit_mounts *mounts, const jb_unit_mount *wanted)
+{
+    for (size_t i = 0; i < mounts->count; i++)
+        if (strcmp(mounts->items[i].at, wanted->at) == 0 &&
+            strcmp(mounts->items[i].folder, wanted->folder) == 0)
+            return true;
+    return false;
+}
+
+jb_status jb_durable_within(jb_arena *arena, const jb_run_unit *unit, const jb_request *options,
+                            const char *command, jb_error *err)
+{
+    jb_excess excess;
+    bool within = jb_grants_within(arena, &unit->grants, &options->grants, &excess);
+    JB_TRY(jb_arena_check(arena, err));
+    if (!within)
+        return jb_fail(err, JB_E_DENIED, "the run %s %s%s%.300s: the options of `%s` must %s",
+                       excess.lacking ? "lacks" : "is granted", excess.member,
+                       excess.value ? " " : "", excess.value ? excess.value : "", command,
+                       excess.lacking ? "do without it" : "allow that too");
+    /* A name may lead to a private address where a wildcard may not, unless a ceiling goes along.
+     */
+    const char *missing =
+        first_missing(&unit->grants.network.outbound, &options->grants.network.outbound);
+    if (missing && !options->ceiling)
+        return jb_fail(err, JB_E_DENIED, "the run needs --net %.300s: add that to `%s`", missing,
+                       command);
+    missing = first_missing(&unit->passed, &options->passed);
+    if (missing)
+        return jb_fail(err, JB_E_DENIED, "the run needs --env %.300s: add that to `%s`", missing,
+                       command);
+    if (unit->defaults && !options->grants_program)
+        return jb_fail(err, JB_E_DENIED,
+                       "the run has the default grants: the grants file of `%s` must extend them",
+                       command);
+    for (size_t i = 0; i < unit->mounts.count; i++)
+        if (!has_mount(&options->mounts, &unit->mounts.items[i]))
+            return jb_fail(err, JB_E_DENIED,
+                           "the run needs --mount %.300s:%.300s: add that to `%s`",
+                           unit->mounts.items[i].folder, unit->mounts.items[i].at, command);
+    return JB_OK;
+}
