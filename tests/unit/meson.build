@@ -52,6 +52,7 @@ unit_tests = [
   'verify',
   'vm_files',
   'vm_net',
+  'warm_account',
   'within',
   'witness',
 ]
