@@ -43,7 +43,7 @@ test:
 	$(PYTEST) -m 'not slow'
 
 test-slow:
-	@scripts/setup build test sanitize guest model bench
+	@scripts/setup build test sanitize guest model slurm bench
 	@scripts/build build all
 	@CC=clang scripts/build build-sanitize all -Db_sanitize=address,undefined -Db_lundef=false \
 		-Dc_args=-fno-sanitize-recover=all

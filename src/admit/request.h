@@ -30,6 +30,7 @@ typedef struct {
     jb_strings passed;     /* the names of those that are inherited */
     jb_strings inputs;     /* further files and folders to bind into the unit's id, resolved */
     const char *workspace; /* a build's: one more input, without what the grants deny; or NULL */
+    jb_strings hidden;     /* further folders that are kept from it, as the state folder is */
     bool explain;          /* find the accesses that the kernel denies, too */
     bool deterministic;    /* a module's arithmetic gives the same bits on every processor */
     bool journalled;       /* it is recorded or replayed (§8), and so deterministic too */

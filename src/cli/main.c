@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/durable.h"
 #include "cli/embedded.h"
+#include "cli/fleet.h"
 #include "cli/print.h"
 #include "core/embedding.h"
 
@@ -30,6 +31,7 @@ static const struct {
     { "build", jb_command_build, "Run a build's steps, and chain its receipt into the ledger" },
     { "manifest", jb_command_manifest, "Read a devcontainer.json into a signed manifest" },
     { "durable", jb_command_durable, "Keep a workspace between runs; suspend and resume it" },
+    { "fleet", jb_command_fleet, "Run a program once for each item, under one signed root" },
     { "log", jb_command_log, "List past runs, or check the whole log" },
     { "show", jb_command_show, "Print a past run, or its bundle" },
     { "report", jb_command_report, "Sum and chart the energy of past runs" },

@@ -66,14 +66,9 @@ jb_id jb_fleet_leaf(jb_bytes item, jb_id attestation_id)
     return jb_id_finish(&hasher);
 }
 
-jb_id jb_fleet_root(const jb_id *leaves, size_t count)
+jb_id jb_fleet_node(jb_id left, jb_id right)
 {
-    if (count == 1)
-        return leaves[0];
-    size_t left = 1;
-    while (left * 2 < count)
-        left *= 2;
-    jb_id halves[] = { jb_fleet_root(leaves, left), jb_fleet_root(leaves + left, count - left) };
+    jb_id halves[] = { left, right };
     blake3_hasher hasher;
     blake3_hasher_init(&hasher);
     hash_tag(&hasher, NODE);

@@ -18,6 +18,6 @@ JB_MUST_USE jb_status jb_report_data(jb_arena *arena, const char *unit_id, const
 /* §7.7: the head of the chain after one more attestation. The first head is all zeros. */
 jb_id jb_chain_extend(jb_id head, jb_id attestation_id);
 
-/* §16: a leaf, and the root over one or more leaves. */
+/* §16: a leaf, and a node above two subtrees. */
 jb_id jb_fleet_leaf(jb_bytes item, jb_id attestation_id);
-jb_id jb_fleet_root(const jb_id *leaves, size_t count);
+jb_id jb_fleet_node(jb_id left, jb_id right);

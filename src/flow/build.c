@@ -6,8 +6,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "flow/own_key.h"
 #include "flow/results.h"
-#include "host/child.h"
 #include "host/clock.h"
 #include "host/fd.h"
 #include "host/file.h"
@@ -17,60 +17,16 @@
 /* The rest of a receipt is for its intent, outputs and sums. */
 #define BUNDLES_MAX_BYTES (JB_BUILD_MAX_BYTES - 16 * JB_MIB)
 
-typedef struct {
-    jb_error error;
-    jb_public_key key;
-} key_answer;
-
-static jb_status prepare_store(jb_public_key *key, jb_error *err)
-{
-    JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(16 * JB_MIB);
-    JB_AUTO(jb_store_drop) jb_store *store = NULL;
-    JB_AUTO(jb_log_drop) jb_log ledger = { .fd = -1 };
-    JB_TRY(jb_store_open(&arena, &store, err));
-    JB_TRY(jb_store_key(store, true, key, err));
-    return jb_log_open_named(jb_store_folder(store), JB_LEDGER_FILE, true, &ledger, err);
-}
-
-static int tell_key(void *unused)
-{
-    (void)unused;
-    key_answer answer = { 0 };
-    answer.error.status = prepare_store(&answer.key, &answer.error);
-    return !jb_fd_write(JB_CHILD_CHANNEL, jb_bytes_of(&answer, sizeof answer));
-}
-
-/* A child reads the key's file, since our memory is what each step's Supervisor starts from. */
-static jb_status learn_key(jb_arena *arena, jb_public_key *out, jb_error *err)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return jb_fail_errno(err, "cannot make a pipe");
-    JB_AUTO(jb_fd_drop) int ours = ends[0];
-    JB_AUTO(jb_fd_drop) int theirs = ends[1];
-    int pidfd = -1;
-    JB_TRY(jb_child_start((const int[]){ -1, -1, -1, theirs }, tell_key, NULL, &pidfd, err));
-    jb_fd_drop(&theirs);
-    key_answer answer;
-    jb_bytes said = { 0 };
-    jb_status status = jb_fd_read(arena, ours, sizeof answer, &said, err);
-    jb_child_reap(&pidfd);
-    if (status != JB_OK || said.len != sizeof answer)
-        return jb_fail(err, JB_E_SYSTEM, "the process that reads this host's key gave no answer");
-    memcpy(&answer, said.data, sizeof answer);
-    *err = answer.error;
-    *out = answer.key;
-    return err->status;
-}
-
-static jb_status lock_key(jb_builder *builder, jb_error *err)
+static jb_status prepare_store(jb_builder *builder, jb_error *err)
 {
     JB_AUTO(jb_store_drop) jb_store *store = NULL;
     JB_TRY(jb_store_open(builder->arena, &store, err));
     JB_TRY(jb_key_lock(jb_store_folder(store), LOCK_SH, builder->spec->notice, &builder->key_lock,
                        err));
     builder->key_locked = true;
-    return JB_OK;
+    JB_TRY(jb_own_key_learn(builder->arena, &builder->build.key, err));
+    JB_AUTO(jb_log_drop) jb_log ledger = { .fd = -1 };
+    return jb_log_open_named(jb_store_folder(store), JB_LEDGER_FILE, true, &ledger, err);
 }
 
 static jb_status hold_workspace(jb_builder *builder, jb_error *err)
@@ -225,8 +181,7 @@ jb_status jb_builder_run(jb_builder *builder, jb_error *err)
     *build = (jb_build){ .intent = spec->file->intent, .planned_steps = spec->file->count };
     JB_TRY_IN(hold_workspace(builder, err), err, "the workspace %.300s", spec->workspace);
     JB_TRY(check_outputs(builder, err));
-    JB_TRY(lock_key(builder, err));
-    JB_TRY(learn_key(builder->arena, &build->key, err));
+    JB_TRY(prepare_store(builder, err));
     jb_expect expect = {
         .keys = &build->key,
         .key_count = 1,

@@ -1,2 +1,3 @@
-sources += files('build.c', 'own_folder.c', 'replay.c', 'results.c', 'image.c', 'image_skopeo.c', 'image_unpack.c')
+sources += files('build.c', 'own_folder.c', 'own_key.c', 'replay.c', 'results.c', 'image.c', 'image_skopeo.c', 'image_unpack.c')
 subdir('durable')
+subdir('fleet')

@@ -7,6 +7,7 @@ sources += files(
   'helper.c',
   'id_cache.c',
   'image_tree.c',
+  'lines.c',
   'manifest_file.c',
   'mounts.c',
   'poller.c',

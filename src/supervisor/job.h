@@ -50,6 +50,7 @@ typedef struct {
     jb_tier tier;
     jb_id attestation_id;
     uint64_t wall_us, charged_uj;
+    int output_errno;         /* why some output did not arrive, or zero */
     const char *energy_basis; /* as jb_reading_basis has it */
     const jb_denial *denials;
     size_t denial_count;

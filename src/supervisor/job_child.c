@@ -22,6 +22,7 @@ typedef struct {
     jb_id attestation_id;
     jb_tier tier;
     bool started;
+    int output_errno;
     uint64_t wall_us, charged_uj;
 } answer_head;
 
@@ -174,6 +175,7 @@ int jb_job_child(void *spec)
     head.attestation_id = run.attestation_id;
     head.tier = run.applied.tier;
     head.started = run.started;
+    head.output_errno = run.output_errno;
     head.wall_us = run.usage.wall_us;
     head.charged_uj = run.reading.charged_uj;
     jb_arena own = jb_arena_capped(ARENA_CAP_BYTES); /* the run's may be what failed */
@@ -230,6 +232,7 @@ jb_status jb_job_answer_read(jb_arena *arena, jb_bytes answer, jb_job_result *re
     result->status = head.error.status;
     result->error = head.error;
     result->started = head.started;
+    result->output_errno = head.output_errno;
     result->attestation_id = head.attestation_id;
     result->tier = head.tier;
     result->wall_us = head.wall_us;

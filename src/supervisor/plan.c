@@ -101,6 +101,8 @@ jb_status jb_plan_make_for(jb_arena *arena, const jb_request *request, const jb_
     JB_TRY(jb_config_load(arena, &plan.config, err));
     if (plan.config->vm.cache)
         JB_TRY(hide(arena, plan.config->vm.cache, &hidden, &hidden_links, err));
+    for (size_t i = 0; i < request->hidden.count; i++)
+        JB_TRY(hide(arena, request->hidden.items[i], &hidden, &hidden_links, err));
     JB_TRY(jb_admit(arena, request, &hidden, &plan.admitted, err));
     plan.engine = engine ? engine : jb_engine_for(plan.admitted);
     if (plan.engine && !engine)

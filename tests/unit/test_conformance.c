@@ -1,5 +1,6 @@
 /* Every vector in conformance/. */
 #include "core/commitment.h"
+#include "core/fleet_tree.h"
 #include "core/verify.h"
 #include "support/check.h"
 #include "support/signer.h"
@@ -149,13 +150,12 @@ static void test_s16_fleet_root(void **state)
 {
     json_auto_t *vectors = load_json("conformance/preimages.json");
     const json_t *fleet = member(vectors, "fleet");
-    jb_id *leaves = jb_arena_array(*state, json_array_size(member(fleet, "leaves")), sizeof(jb_id));
-    size_t count = 0;
+    jb_fleet_tree tree = { 0 };
     EACH_ELEMENT(leaf, list_member(fleet, "leaves")) {
-        leaves[count++] = jb_fleet_leaf(jb_str(text_member(leaf, "item")),
-                                        parse_id(member(leaf, "attestation_id")));
-        const char *name = jb_arena_format(*state, "%zu", count);
-        check_id(name, jb_fleet_root(leaves, count),
+        jb_fleet_tree_add(&tree, jb_fleet_leaf(jb_str(text_member(leaf, "item")),
+                                               parse_id(member(leaf, "attestation_id"))));
+        const char *name = jb_arena_format(*state, "%zu", (size_t)tree.count);
+        check_id(name, jb_fleet_tree_root(&tree),
                  text_member(member(fleet, "root_of_first"), name));
     }
 }

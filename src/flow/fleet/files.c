@@ -1,0 +1,91 @@
+#include "flow/fleet/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "core/fleet.h"
+#include "host/fd.h"
+#include "host/file.h"
+#include "host/listing.h"
+
+FILE *jb_stream_on(int fd)
+{
+    JB_AUTO(jb_fd_drop) int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    FILE *stream = copy < 0 ? NULL : fdopen(copy, "w");
+    if (stream)
+        jb_fd_take(&copy);
+    return stream;
+}
+
+void jb_stream_drop(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
+    *stream = NULL;
+}
+
+jb_status jb_read_at(int fd, uint64_t offset, void *out, size_t size, jb_error *err)
+{
+    errno = ENODATA;
+    if (pread(fd, out, size, (off_t)offset) != (ssize_t)size)
+        return jb_fail_errno(err, "cannot read back the fleet's own files");
+    return JB_OK;
+}
+
+jb_status jb_plain_open(int folder_fd, const char *name, int *fd, jb_error *err)
+{
+    struct stat info;
+    JB_AUTO(jb_fd_drop) int file = openat(folder_fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0 && errno == ENOENT)
+        return jb_fail(err, JB_E_NOT_FOUND, "%s is missing", name);
+    if (file < 0 || fstat(file, &info) < 0)
+        return jb_fail_errno(err, "cannot open %s", name);
+    if (!S_ISREG(info.st_mode))
+        return jb_fail(err, JB_E_MALFORMED, "%s is not a file", name);
+    *fd = jb_fd_take(&file);
+    return JB_OK;
+}
+
+jb_status jb_document_read(jb_arena *arena, int folder_fd, const char *name, jb_json **out,
+                           jb_error *err)
+{
+    JB_AUTO(jb_fd_drop) int fd = -1;
+    jb_bytes text = { 0 };
+    JB_TRY(jb_plain_open(folder_fd, name, &fd, err));
+    JB_TRY_IN(jb_fd_read(arena, fd, JB_FLEET_RECORD_MAX_BYTES, &text, err), err, "%s", name);
+    JB_TRY_IN(jb_json_parse(arena, text, out, err), err, "%s", name);
+    return JB_OK;
+}
+
+jb_status jb_subfolder_open(int folder_fd, const char *name, mode_t mode, int *fd, jb_error *err)
+{
+    if (mkdirat(folder_fd, name, mode) < 0 && errno != EEXIST)
+        return jb_fail_errno(err, "cannot make the folder %.300s", name);
+    *fd = openat(folder_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return *fd < 0 ? jb_fail_errno(err, "cannot open the folder %.300s", name) : JB_OK;
+}
+
+jb_status jb_subfolder_list(jb_arena *arena, int folder_fd, const char *prefix, jb_strings *out,
+                            jb_error *err)
+{
+    jb_listing listing = { .fd = folder_fd };
+    lseek(folder_fd, 0, SEEK_SET);
+    for (const struct dirent64 *entry = NULL; (entry = jb_listing_next(&listing));)
+        if (jb_starts_with(entry->d_name, prefix))
+            jb_strings_add(arena, out, jb_arena_text(arena, jb_str(entry->d_name)));
+    if (errno)
+        return jb_fail_errno(err, "cannot list a folder");
+    return jb_arena_check(arena, err);
+}
+
+void jb_subfolder_remove(int folder_fd, const char *name)
+{
+    JB_AUTO(jb_fd_drop)
+    int fd = openat(folder_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    jb_listing listing = { .fd = fd };
+    for (const struct dirent64 *entry = NULL; fd >= 0 && (entry = jb_listing_next(&listing));)
+        if (unlinkat(fd, entry->d_name, 0) < 0 && errno == EISDIR)
+            jb_subfolder_remove(fd, entry->d_name);
+    unlinkat(folder_fd, name, AT_REMOVEDIR);
+}

@@ -1,0 +1,104 @@
+#include "flow/fleet/terms.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/uio.h>
+
+#include "admit/admit.h"
+#include "base/text.h"
+#include "host/file.h"
+
+jb_status jb_fleet_terms_make(jb_arena *arena, const jb_request *request, jb_fleet_terms *out,
+                              jb_error *err)
+{
+    jb_grants grants = jb_admit_grants(arena, request);
+    jb_unit unit = { .argv = request->argv,
+                     .cwd = request->cwd,
+                     .env = request->env,
+                     .passed = request->passed,
+                     .mounts = request->mounts,
+                     .grants = &grants };
+    jb_json *all = jb_unit_json(arena, &unit);
+    jb_json_put(all, "inputs", jb_fleet_command_json(arena, &request->inputs));
+    if (request->challenged)
+        jb_json_put(
+            all, "challenge",
+            jb_id_json(arena, jb_id_of(jb_bytes_of(request->challenge, JB_CHALLENGE_BYTES))));
+    jb_fleet_terms terms = { request, .command = jb_fleet_command_json(arena, &request->argv) };
+    JB_TRY(jb_id_of_json(arena, all, &terms.id, err));
+    JB_TRY(jb_id_of_json(arena, jb_json_get(all, "grants"), &terms.grants_id, err));
+    *out = terms;
+    return JB_OK;
+}
+
+jb_id jb_fleet_challenge(const jb_fleet_terms *terms, uint64_t number)
+{
+    _Static_assert(sizeof(jb_id) == JB_CHALLENGE_BYTES, "a hash is a challenge");
+    jb_id given;
+    memcpy(given.bytes, terms->request->challenge, sizeof given.bytes);
+    if (terms->request->challenged)
+        return given;
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, number);
+    blake3_hasher hasher;
+    blake3_hasher_init(&hasher);
+    jb_hash_prefixed(&hasher, jb_str("joulebox.fleet-item/1"));
+    jb_hash_prefixed(&hasher, jb_str(jb_id_format(terms->salt).text));
+    jb_hash_prefixed(&hasher, jb_str(digits));
+    return jb_id_finish(&hasher);
+}
+
+jb_request jb_fleet_request(jb_arena *arena, const jb_fleet_terms *terms, jb_fleet_item item)
+{
+    jb_request request = *terms->request;
+    request.argv = (jb_strings){ 0 };
+    for (size_t i = 0; i < terms->request->argv.count; i++) {
+        const char *word = terms->request->argv.items[i];
+        jb_strings_add(arena, &request.argv, strcmp(word, JB_FLEET_MARK) == 0 ? item.text : word);
+    }
+    request.challenged = true;
+    memcpy(request.challenge, jb_fleet_challenge(terms, item.number).bytes, JB_CHALLENGE_BYTES);
+    return request;
+}
+
+jb_stream_name jb_fleet_stream_name(uint64_t number, size_t stream)
+{
+    jb_stream_name name;
+    snprintf(name.text, sizeof name.text, "%" PRIu64 ".%s", number, stream ? "stderr" : "stdout");
+    return name;
+}
+
+bool jb_numbered_write(int fd, uint64_t number, jb_bytes rest, uint64_t *written)
+{
+    char head[24];
+    size_t head_len = (size_t)snprintf(head, sizeof head, "%" PRIu64 " ", number);
+    struct iovec parts[] = { { head, head_len }, { (void *)rest.data, rest.len }, { "\n", 1 } };
+    ssize_t done = writev(fd, parts, JB_COUNT(parts));
+    if (done < 0)
+        return false;
+    /* After a short write, the next one tells why. */
+    size_t skip = (size_t)done;
+    for (const struct iovec *part = parts; part < parts + JB_COUNT(parts); part++) {
+        size_t had = jb_min(skip, part->iov_len);
+        skip -= had;
+        if (!jb_fd_write(fd, jb_bytes_of((uint8_t *)part->iov_base + had, part->iov_len - had)))
+            return false;
+    }
+    *written += head_len + rest.len + 1;
+    return true;
+}
+
+bool jb_numbered_read(jb_bytes line, uint64_t *number, jb_bytes *rest)
+{
+    jb_bytes digits = { 0 };
+    *rest = line;
+    return jb_text_split(rest, ' ', &digits) && jb_decimal(digits, number) && *number && rest->len;
+}
+
+jb_status jb_fleet_may_go_on(const jb_fleet_front *front, jb_error *err)
+{
+    if (poll(&(struct pollfd){ front->cancel_fd, POLLIN, 0 }, 1, 0) == 1)
+        return jb_fail(err, JB_E_DENIED, "interrupted");
+    return JB_OK;
+}

@@ -1,0 +1,51 @@
+/* What all the items of a fleet share, and the lines in which its parts name one. */
+#pragma once
+
+#include "core/fleet.h"
+#include "supervisor/job.h"
+
+typedef struct {
+    const jb_request *request; /* its argv has the marks */
+    const jb_json *command;
+    jb_id id;        /* of all in the request that shapes a unit */
+    jb_id grants_id; /* as each unit's will be */
+    jb_id salt;      /* drawn once for each fleet */
+} jb_fleet_terms;
+
+/* All but the salt. */
+JB_MUST_USE jb_status jb_fleet_terms_make(jb_arena *arena, const jb_request *request,
+                                          jb_fleet_terms *out, jb_error *err);
+
+typedef struct {
+    uint64_t number; /* from one; zero stands for no item */
+    const char *text;
+} jb_fleet_item;
+
+/* The user's challenge, or else one that no other item of any fleet has. */
+jb_id jb_fleet_challenge(const jb_fleet_terms *terms, uint64_t number);
+
+jb_request jb_fleet_request(jb_arena *arena, const jb_fleet_terms *terms, jb_fleet_item item);
+
+/* "NUMBER.stdout" for stream 0, and "NUMBER.stderr" for 1. */
+typedef struct {
+    char text[32];
+} jb_stream_name;
+jb_stream_name jb_fleet_stream_name(uint64_t number, size_t stream);
+
+/* A numbered line is "NUMBER REST". The writer makes one call, and fails with errno set. */
+JB_MUST_USE bool jb_numbered_write(int fd, uint64_t number, jb_bytes rest, uint64_t *written);
+JB_MUST_USE bool jb_numbered_read(jb_bytes line, uint64_t *number, jb_bytes *rest);
+
+/* How long work tells its front end of itself. */
+typedef struct {
+    void *context;
+    void (*progress)(void *context, const char *work, uint64_t done, uint64_t all);
+    void (*say)(void *context, const char *text);
+    /* An item did not complete. `result` is NULL unless it has just run here. */
+    void (*failed)(void *context, jb_fleet_item item, const jb_outcome *outcome,
+                   const jb_job_result *result);
+    int cancel_fd; /* readable when the work is to stop, or -1 */
+} jb_fleet_front;
+
+/* Fails once the front end has asked for a stop. */
+JB_MUST_USE jb_status jb_fleet_may_go_on(const jb_fleet_front *front, jb_error *err);
