@@ -10,6 +10,7 @@ from pathlib import Path
 from bench import (
     devices,
     energy,
+    fleet,
     history,
     jobs,
     journal,
@@ -38,6 +39,7 @@ PARTS = [
     "unikernel",
     "microvm",
     "mcp",
+    "fleet",
     "energy",
     "devices",
     "report",
@@ -71,6 +73,11 @@ def measure(scratch: Path, build: Path, names: list[str], quick: bool) -> str:
         "unikernel": lambda: unikernel.rows(rig, build, size(500), size(11), size(200)),
         "microvm": lambda: microvm.rows(rig, build, size(11)),
         "mcp": lambda: [mcp.latency(rig, size(101)), *mcp.endurance(rig, size(10_000))],
+        "fleet": lambda: [
+            *(fleet.rate(user, size(7), size(1000)) for user in users),
+            *fleet.growth(rig, 100 if quick else 100_000),
+            fleet.tree(rig, size(1_000_000)),
+        ],
         "verify": lambda: verify.verify_bundle(rig, size(5000)),
     }
     machine = report.machine(rig)

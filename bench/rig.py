@@ -45,6 +45,7 @@ class Rig:
             "bench/time-commands",
             "bench/time-network",
             "bench/time-verify",
+            "bench/fill-fleet",
             "bench/fill-log",
         ]:
             shutil.copy(build / program, folder)

@@ -141,6 +141,7 @@ def seeds() -> dict[str, set[bytes]]:
     bundles += [confidential, sovereign]
     core = sovereign["attestation"]["core"]
     request = {"format": "joulebox.anchor-request/1", "challenge_hex": "00" * 32}
+    fleet = CONFORMANCE.parent / "tests/fixtures/fleet-1"
     builds = vectors("builds.json", "ledger")
     full_grants = [bundle["unit"]["grants"] for bundle in bundles]
     grants = [json.dumps(file, indent=1) for file in files + full_grants]
@@ -160,6 +161,10 @@ def seeds() -> dict[str, set[bytes]]:
         "bundle": {json.dumps(bundle).encode() for bundle in bundles},
         "cbor": {base64.urlsafe_b64decode(text + "==") for text in envelopes},
         "devices": {(CONFORMANCE.parent / "tests/fixtures/host-1/devices.json").read_bytes()},
+        "fleet": {
+            json.dumps(json.loads((fleet / "proof.json").read_bytes())).encode(),
+            *(fleet / "out/items.jsonl").read_bytes().splitlines(),
+        },
         "dns": {b"id\1\0\0\1\0\0\0\0\0\0\3api\7example\0\0\1\0\1"},
         "reply": {
             ask + b"\0HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Type: a/b\r\n" + rest

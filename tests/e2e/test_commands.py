@@ -17,6 +17,7 @@ COMMANDS = [
     "manifest",
     "build",
     "durable",
+    "fleet",
     "mcp",
     "doctor",
     "calibrate",

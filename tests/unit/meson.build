@@ -17,6 +17,7 @@ unit_tests = [
   'endpoint',
   'exchange',
   'exec',
+  'fleet',
   'grants',
   'hello',
   'hints',

@@ -1,6 +1,5 @@
 /* Makes a fleet's folder, or finds the same job in it. */
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/random.h>
 
 #include "base/path.h"
@@ -44,12 +43,10 @@ static jb_status check_apart(const jb_book *book, jb_error *err)
     return JB_OK;
 }
 
-static jb_status hold_folder(jb_book *book, jb_error *err)
+static jb_status open_folder(jb_book *book, jb_error *err)
 {
     JB_TRY(check_apart(book, err));
     JB_TRY(jb_subfolder_open(AT_FDCWD, book->path, 0777, &book->fd, err));
-    if (flock(book->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-        return jb_fail(err, JB_E_DENIED, "another fleet is running in it: wait for that one");
     jb_strings names = { 0 };
     JB_TRY(jb_subfolder_list(book->arena, book->fd, "", &names, err));
     if (jb_strings_has(&names, JB_FLEET_JOB_FILE)) {
@@ -65,11 +62,24 @@ static jb_status hold_folder(jb_book *book, jb_error *err)
         if (names.count && !ours)
             return jb_fail(err, JB_E_DENIED, "it holds other files: name a new or empty folder");
     }
-    book->sealed = jb_strings_has(&names, JB_FLEET_RECORD_FILE);
+    return JB_OK;
+}
+
+/* A record lock, since NFS honours it and no child of a killed coordinator can still hold it. */
+static jb_status hold_journal(jb_book *book, jb_error *err)
+{
     JB_TRY(jb_subfolder_open(book->fd, JB_FLEET_WORK_FOLDER, 0700, &book->work_fd, err));
     book->journal_fd = openat(book->work_fd, JB_FLEET_JOURNAL_FILE,
                               O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    return book->journal_fd < 0 ? jb_fail_errno(err, "cannot open its journal") : JB_OK;
+    if (book->journal_fd < 0)
+        return jb_fail_errno(err, "cannot open its journal");
+    if (fcntl(book->journal_fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0) {
+        if (errno == EAGAIN || errno == EACCES)
+            return jb_fail(err, JB_E_DENIED, "another fleet is running in it: wait for that one");
+        book->front->say(book->front->context, "this file system has no locks: start no second command on the folder while this one runs");
+    }
+    book->sealed = faccessat(book->fd, JB_FLEET_RECORD_FILE, F_OK, 0) == 0;
+    return JB_OK;
 }
 
 static jb_status begin_job(jb_book *book, jb_error *err)
@@ -145,7 +155,8 @@ static jb_status take_job(jb_book *book, int list_fd, const char *list_name, jb_
 jb_status jb_book_open(jb_book *book, int list_fd, const char *list_name, jb_error *err)
 {
     JB_TRY(load_keys(book, err));
-    JB_TRY_IN(hold_folder(book, err), err, "%.300s", book->path);
+    JB_TRY_IN(open_folder(book, err), err, "%.300s", book->path);
+    JB_TRY_IN(hold_journal(book, err), err, "%.300s", book->path);
     jb_status status = take_job(book, list_fd, list_name, err);
     if (book->sealed || (status != JB_OK && is_untouched(book)))
         jb_book_tidy(book);

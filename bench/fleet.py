@@ -1,0 +1,77 @@
+"""A local fleet beside xargs over bubblewrap, its growth, and a tree of a million leaves."""
+
+import json
+import os
+import shutil
+import statistics
+
+from bench.report import Row, time_row
+from bench.rig import BenchError, Rig, Sample, system_program
+from bench.startup import bubblewrap
+
+TIME_TARGET = 1 / 1.5
+LINEAR = 1.1  # long series of one command differ by about this much
+TARGET_MIB = 64.0
+JOBS = str(len(os.sched_getaffinity(0)))
+
+
+def once(rig: Rig, command: list[str]) -> Sample:
+    nanoseconds, peak_kib = rig.run(rig.tool("time-commands", "0", *command), "fleet").split()
+    return Sample(int(nanoseconds) / 1e9, int(peak_kib))
+
+
+def write_items(rig: Rig, count: int) -> None:
+    (rig.work / "items").write_text("".join(f"{number}\n" for number in range(count)))
+
+
+def run_fleet(rig: Rig, count: int) -> Sample:
+    write_items(rig, count)
+    options = ["--items", "items", "--out", "out", "--jobs", JOBS, "--quiet"]
+    sample = once(rig, rig.tool("joulebox", "fleet", "run", *options, "/bin/true", "{}"))
+    if json.loads((rig.work / "out/fleet.json").read_bytes())["core"]["count"] != count:
+        raise BenchError(f"the fleet does not hold {count} items")
+    shutil.rmtree(rig.work / "out")
+    shutil.rmtree(rig.folder / "fleet")
+    return sample
+
+
+def rate(rig: Rig, rounds: int, count: int) -> Row:
+    peer = [system_program("xargs"), "-a", "items", "-n", "1", "-P", JOBS, *bubblewrap()]
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours.append(run_fleet(rig, count).seconds / count)
+        theirs.append(once(rig, peer).seconds / count)
+    name = f"an item of {count:,}, {JOBS} at once, as {'root' if is_root(rig) else 'a user'}"
+    return time_row(name, ours, "xargs over bubblewrap", theirs, TIME_TARGET)
+
+
+def is_root(rig: Rig) -> bool:
+    return rig.uid is None and os.getuid() == 0
+
+
+def memory_row(name: str, samples: list[Sample], peer: str) -> Row:
+    peaks = [sample.peak_kib / 1024 for sample in samples]
+    return Row(name, f"{statistics.median(peaks):.2f} MiB", peer, peaks, " MiB", TARGET_MIB)
+
+
+def growth(rig: Rig, count: int) -> list[Row]:
+    """The large fleet takes minutes, so it runs once, between two small ones."""
+    before, large, after = (run_fleet(rig, size) for size in (count // 10, count, count // 10))
+    small = [sample.seconds / (count // 10) for sample in (before, after)]
+    peer = f"in one of {count // 10:,}"
+    return [
+        time_row(f"an item of {count:,}", [large.seconds / count] * 2, peer, small, LINEAR),
+        memory_row(
+            f"memory of a fleet of {count:,}", [large] * 2, f"{after.peak_kib / 1024:.2f} MiB {peer}"
+        ),
+    ]
+
+
+def tree(rig: Rig, count: int) -> Row:
+    """`fleet prove` fails unless the root that it computes is the record's."""
+    (rig.work / "tree").mkdir()
+    rig.run(rig.tool("fill-fleet", "tree", count))
+    command = rig.tool("joulebox", "fleet", "prove", "tree", "--number", count // 3)
+    samples = [once(rig, command) for _ in range(2)]
+    shutil.rmtree(rig.work / "tree")
+    return memory_row(f"memory for the root of {count:,} leaves", samples, "none")
