@@ -22,7 +22,8 @@ int main(int argc, char **argv)
     }
     if (fflush(stdout) != 0 || !freopen("fleet.json", "w", stdout))
         return 1;
-    printf("{\"core\":{\"count\":%" PRIu64 ",\"profile\":\"" JB_FLEET_PROFILE "\",\"root\":\"%s\"}}\n",
+    printf("{\"core\":{\"count\":%" PRIu64 ",\"profile\":\"" JB_FLEET_PROFILE
+           "\",\"root\":\"%s\"}}\n",
            count, jb_id_format(jb_fleet_tree_root(&tree)).text);
     return fflush(stdout) != 0;
 }

@@ -62,7 +62,9 @@ def growth(rig: Rig, count: int) -> list[Row]:
     return [
         time_row(f"an item of {count:,}", [large.seconds / count] * 2, peer, small, LINEAR),
         memory_row(
-            f"memory of a fleet of {count:,}", [large] * 2, f"{after.peak_kib / 1024:.2f} MiB {peer}"
+            f"memory of a fleet of {count:,}",
+            [large] * 2,
+            f"{after.peak_kib / 1024:.2f} MiB {peer}",
         ),
     ]
 

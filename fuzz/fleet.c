@@ -1,5 +1,5 @@
-/* A fleet's entries and proofs. A proof's record is signed anew, so that the reader behind that check
- * is reached. */
+/* A fleet's entries and proofs. A proof's record is signed anew, so that the reader behind that
+ * check is reached. */
 #include "core/fleet.h"
 
 #include "../tests/unit/support/signer.h"

@@ -44,7 +44,7 @@ static jb_status read_count(const char *text, uint64_t *out, jb_error *err)
 static jb_status apply(jb_arena *arena, option which, const char *value, jb_fleet_options *o,
                        jb_error *err)
 {
-    if (value && !*value)
+    if (own_options[which].value && !*value)
         return jb_fail(err, JB_E_MALFORMED, "its value is empty");
     switch (which) {
     case ITEMS:
@@ -129,7 +129,8 @@ static jb_status sort_options(jb_arena *arena, const jb_option *table, const jb_
         if (seen[given->option] && given->value && given->option != SBATCH)
             return jb_fail(err, JB_E_MALFORMED, "%s is given twice, and takes one value", name);
         seen[given->option] = true;
-        JB_TRY_IN(apply(arena, (option)given->option, given->value, o, err), err, "%s", name);
+        JB_TRY_IN(apply(arena, (option)given->option, given->value ? given->value : "", o, err),
+                  err, "%s", name);
     }
     return check_own(o, seen, err);
 }

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/fleet.h"
+#include "cli/history.h"
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "cli/usage.h"

@@ -96,7 +96,9 @@ def test_a_failed_item_is_committed_too_and_named(user_box):
     result = user_box.joulebox(*words).expect(1)
     assert "item 2 (bad) failed (exit 3): see out/output/2.stderr" in result.err
     assert user_box.joulebox("fleet", "verify", "out", "--json").ok().json["completed"] == 1
-    assert "item 2" in user_box.joulebox("fleet", "verify", "out", "--require-completed").expect(1).err
+    assert (
+        "item 2" in user_box.joulebox("fleet", "verify", "out", "--require-completed").expect(1).err
+    )
     assert "1 not completed" in user_box.joulebox(*words).expect(1).err
 
 

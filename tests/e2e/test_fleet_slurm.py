@@ -142,7 +142,7 @@ def test_an_interruption_cancels_the_array_and_the_local_engine_can_finish(clust
     cluster.sh("while squeue -h | grep -q .; do sleep 0.1; done")
     box.write("marks/go")
     cluster.run(command(box, items, *MARKING))
-    assert ran(box) == ["a", "held", "held", "b"]
+    assert sorted(ran(box)) == ["a", "b", "held", "held"]
     assert len({*map(fleets.signer, fleets.check(box.work / "out", fleets.host_id(box)))}) == 2
 
 

@@ -11,7 +11,8 @@ static jb_id recursive_root(const jb_id *leaves, size_t count)
     while (left * 2 < count)
         left *= 2;
     return count == 1 ? leaves[0]
-                      : jb_fleet_node(recursive_root(leaves, left), recursive_root(leaves + left, count - left));
+                      : jb_fleet_node(recursive_root(leaves, left),
+                                      recursive_root(leaves + left, count - left));
 }
 
 static bool leads_to(const jb_fleet_path *path, jb_id leaf, jb_id root)

@@ -28,8 +28,12 @@ typedef struct {
     jb_fleet fleet;
 } jb_book;
 
-#define JB_NO_BOOK \
-    ((jb_book){ .fd = -1, .work_fd = -1, .output_fd = -1, .journal_fd = -1, .roll = { -1, -1 } })
+#define JB_NO_BOOK                \
+    ((jb_book){ .fd = -1,         \
+                .work_fd = -1,    \
+                .output_fd = -1,  \
+                .journal_fd = -1, \
+                .roll = { .texts_fd = -1, .rows_fd = -1 } })
 
 /* For a book that has its first four members. Makes the folder, or finds the same job in it. It
  * loads no key. `list_name` is for messages. */

@@ -145,8 +145,9 @@ static jb_status check_stream(const jb_book *book, int from_fd, const char *name
 static jb_status check_bundle(jb_arena *arena, jb_book *book, int from_fd, finding *f,
                               jb_error *err)
 {
-    jb_id challenge = jb_fleet_challenge(&book->terms, f->item.number);
-    jb_expect expect = { .challenge = challenge.bytes,
+    uint8_t challenge[JB_CHALLENGE_BYTES];
+    bool challenged = jb_fleet_challenge(&book->terms, f->item.number, challenge);
+    jb_expect expect = { .challenge = challenged ? challenge : NULL,
                          .grants_id = &book->terms.grants_id,
                          .history = true };
     const jb_verified *verified = NULL;

@@ -76,7 +76,8 @@ static jb_status hold_journal(jb_book *book, jb_error *err)
     if (fcntl(book->journal_fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0) {
         if (errno == EAGAIN || errno == EACCES)
             return jb_fail(err, JB_E_DENIED, "another fleet is running in it: wait for that one");
-        book->front->say(book->front->context, "this file system has no locks: start no second command on the folder while this one runs");
+        book->front->say(book->front->context, "this file system has no locks: start no second "
+                                               "command on the folder while this one runs");
     }
     book->sealed = faccessat(book->fd, JB_FLEET_RECORD_FILE, F_OK, 0) == 0;
     return JB_OK;

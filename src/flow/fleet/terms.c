@@ -32,13 +32,13 @@ jb_status jb_fleet_terms_make(jb_arena *arena, const jb_request *request, jb_fle
     return JB_OK;
 }
 
-jb_id jb_fleet_challenge(const jb_fleet_terms *terms, uint64_t number)
+bool jb_fleet_challenge(const jb_fleet_terms *terms, uint64_t number,
+                        uint8_t out[JB_CHALLENGE_BYTES])
 {
-    _Static_assert(sizeof(jb_id) == JB_CHALLENGE_BYTES, "a hash is a challenge");
-    jb_id given;
-    memcpy(given.bytes, terms->request->challenge, sizeof given.bytes);
-    if (terms->request->challenged)
-        return given;
+    const jb_request *request = terms->request;
+    memcpy(out, request->challenge, JB_CHALLENGE_BYTES);
+    if (request->challenged || jb_grants_tier(&request->grants, NULL) >= JB_S6)
+        return request->challenged;
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRIu64, number);
     blake3_hasher hasher;
@@ -46,7 +46,8 @@ jb_id jb_fleet_challenge(const jb_fleet_terms *terms, uint64_t number)
     jb_hash_prefixed(&hasher, jb_str("joulebox.fleet-item/1"));
     jb_hash_prefixed(&hasher, jb_str(jb_id_format(terms->salt).text));
     jb_hash_prefixed(&hasher, jb_str(digits));
-    return jb_id_finish(&hasher);
+    blake3_hasher_finalize(&hasher, out, JB_CHALLENGE_BYTES);
+    return true;
 }
 
 jb_request jb_fleet_request(jb_arena *arena, const jb_fleet_terms *terms, jb_fleet_item item)
@@ -57,8 +58,7 @@ jb_request jb_fleet_request(jb_arena *arena, const jb_fleet_terms *terms, jb_fle
         const char *word = terms->request->argv.items[i];
         jb_strings_add(arena, &request.argv, strcmp(word, JB_FLEET_MARK) == 0 ? item.text : word);
     }
-    request.challenged = true;
-    memcpy(request.challenge, jb_fleet_challenge(terms, item.number).bytes, JB_CHALLENGE_BYTES);
+    request.challenged = jb_fleet_challenge(terms, item.number, request.challenge);
     return request;
 }
 

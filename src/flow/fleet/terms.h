@@ -21,8 +21,10 @@ typedef struct {
     const char *text;
 } jb_fleet_item;
 
-/* The user's challenge, or else one that no other item of any fleet has. */
-jb_id jb_fleet_challenge(const jb_fleet_terms *terms, uint64_t number);
+/* The user's challenge, or else one that no other item of any fleet has. From S6 up a verifier must
+ * bring a run's challenge, so there it is only ever the user's: false when there is none. */
+bool jb_fleet_challenge(const jb_fleet_terms *terms, uint64_t number,
+                        uint8_t out[JB_CHALLENGE_BYTES]);
 
 jb_request jb_fleet_request(jb_arena *arena, const jb_fleet_terms *terms, jb_fleet_item item);
 
@@ -36,7 +38,7 @@ jb_stream_name jb_fleet_stream_name(uint64_t number, size_t stream);
 JB_MUST_USE bool jb_numbered_write(int fd, uint64_t number, jb_bytes rest, uint64_t *written);
 JB_MUST_USE bool jb_numbered_read(jb_bytes line, uint64_t *number, jb_bytes *rest);
 
-/* How long work tells its front end of itself. */
+/* What the work tells its front end, and how it is stopped. */
 typedef struct {
     void *context;
     void (*progress)(void *context, const char *work, uint64_t done, uint64_t all);
