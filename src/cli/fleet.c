@@ -48,6 +48,8 @@ int jb_command_fleet(jb_arena *arena, char *const *argv)
         jb_args_help(&syntax);
         return 0;
     }
-    jb_say("expected run, prove or verify after `fleet`: `joulebox fleet --help` explains them");
+    jb_say("expected run, prove or verify after `fleet`%s%.100s: `joulebox fleet --help` explains "
+           "them",
+           *name ? ", not " : "", name);
     return JB_EXIT_USAGE;
 }

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 
+import fleet_vectors
 import fleets
 import pytest
 from evidence import jcs
@@ -37,6 +38,16 @@ def test_s16_every_item_has_a_logarithmic_proof_that_verifies_alone(user_box, ou
         assert proof["path"] == [fleets.written(each) for each in fleets.path(index, leaves)]
         verdict = verify(user_box, proof, *KEY, "--item", ITEMS[index], "--json").ok().json
         assert (verdict["number"], verdict["count"]) == (index + 1, 5)
+
+
+def test_s16_the_conformance_vectors(user_box):
+    vectors = json.loads((REPOSITORY / "conformance/fleets.json").read_bytes())
+    assert vectors == fleet_vectors.vectors()
+    key = ["--key", vectors["host_id"]]
+    for each in vectors["valid"]:
+        verify(user_box, each["proof"], *key).ok()
+    for each in vectors["invalid"]:
+        assert each["reason"] in verify(user_box, each["proof"], *key).expect(1).err, each["name"]
 
 
 def test_s16_a_foreign_item_or_any_change_to_a_leaf_fails(user_box, out):
