@@ -17,5 +17,9 @@ const char *jb_durable_summary(jb_arena *arena, const char *state, const jb_run_
 /* Says that the run was `done`, or prints its facts. Returns the exit status. */
 int jb_durable_tell(const jb_durable *run, const char *done, bool json);
 
+/* As jb_durable_request, with the image. */
+JB_MUST_USE jb_status jb_durable_exec_request(const jb_durable *run, jb_request *out,
+                                              jb_error *err);
+
 /* Refuses an authentic record in which an execution was tampered with (§7.5). */
 JB_MUST_USE jb_status jb_durable_check_untampered(const jb_run_record *record, jb_error *err);

@@ -3,6 +3,7 @@
 
 #include "cli/durable.h"
 #include "cli/print.h"
+#include "cli/run_options.h"
 #include "cli/usage.h"
 #include "supervisor/signals.h"
 
@@ -60,6 +61,15 @@ static void say_result(jb_arena *arena, const jb_job_result *result, bool explai
                jb_id_format(result->attestation_id).text);
 }
 
+jb_status jb_durable_exec_request(const jb_durable *run, jb_request *out, jb_error *err)
+{
+    const jb_run_unit *unit = &run->record.unit;
+    JB_TRY(jb_durable_request(run, out, err));
+    if (!unit->has_manifest)
+        return JB_OK;
+    return jb_run_options_reenter(run->arena, run->setting.environment, unit->image, out, err);
+}
+
 static int execute(jb_arena *arena, const char *name, jb_strings argv, bool explained, bool quiet)
 {
     static const int streams[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO };
@@ -73,7 +83,7 @@ static int execute(jb_arena *arena, const char *name, jb_strings argv, bool expl
     JB_AUTO(jb_durable_drop)
     jb_durable run = jb_durable_named(arena, name, signals.cancels, jb_say);
     if (jb_durable_open(&run, JB_DURABLE_QUEUE, NULL, &err) != JB_OK ||
-        jb_durable_request(&run, &request, &err) != JB_OK)
+        jb_durable_exec_request(&run, &request, &err) != JB_OK)
         return jb_say_error(&err, REFUSED);
     request.argv = argv;
     request.explain = explained;

@@ -12,7 +12,6 @@
 typedef struct {
     jb_strings words;
     jb_run_options run;
-    const char *environment;
 } command;
 
 static bool is_for_one_run(const char *name)
@@ -40,8 +39,6 @@ static bool read_command(jb_arena *arena, jb_syntax syntax, char *const *argv, s
     for (size_t i = 0; suited && i < args.count; i++) {
         const char *name = suited[args.given[i].option].name;
         const char *value = args.given[i].value;
-        if (strcmp(name, "--environment") == 0)
-            out->environment = value;
         jb_strings_add(arena, &options,
                        value ? jb_arena_format(arena, "%s=%s", name, value) : name);
     }
@@ -80,7 +77,7 @@ int jb_command_durable_start(jb_arena *arena, char *const *argv)
     if (!read_command(arena, syntax, argv, 1, &c, &status))
         return status;
     JB_AUTO(jb_durable_drop) jb_durable run = jb_durable_named(arena, *c.words.items, -1, jb_say);
-    if (jb_durable_start(&run, &c.run.request, c.environment, &err) != JB_OK)
+    if (jb_durable_start(&run, &c.run.request, &err) != JB_OK)
         return jb_say_error(&err, JB_EXIT_REFUSED);
     return tell(&c, &run, "started");
 }
@@ -109,7 +106,7 @@ int jb_command_durable_import(jb_arena *arena, char *const *argv)
         return JB_EXIT_REFUSED;
     }
     JB_AUTO(jb_durable_drop) jb_durable run = jb_durable_named(arena, *c.words.items, -1, jb_say);
-    if (jb_durable_import(&run, fd, &c.run.request, c.environment, &err) != JB_OK) {
+    if (jb_durable_import(&run, fd, &c.run.request, &err) != JB_OK) {
         jb_say("%.300s is not imported: %s", path, err.text);
         return JB_EXIT_REFUSED;
     }

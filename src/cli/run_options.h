@@ -17,3 +17,8 @@ void jb_run_options_table(bool for_plan, jb_syntax *syntax);
 /* JB_E_MALFORMED is a mistake in the command line itself, or in the grants file. */
 JB_MUST_USE jb_status jb_run_options_read(jb_arena *arena, const jb_syntax *syntax,
                                           char *const *argv, jb_run_options *out, jb_error *err);
+
+/* Puts a settled request back in the environment that `file` declares, with the image that it had
+ * then. The caller has one thread and no key. */
+JB_MUST_USE jb_status jb_run_options_reenter(jb_arena *arena, const char *file, const char *digest,
+                                             jb_request *request, jb_error *err);

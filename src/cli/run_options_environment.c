@@ -38,6 +38,7 @@ jb_status jb_option_environment(jb_run_reading *r)
         jb_bytes_of(path, strrchr(path, '/') ? (size_t)(strrchr(path, '/') - path) + 1 : 0));
     JB_TRY(jb_resolve(r->arena, r->here, path, NULL, &folder, r->err));
     declared->folder = folder.path;
+    declared->tree.file = jb_path_join(r->arena, folder.path, declared->file + strlen(path));
     declared->tree.manifest_id = declared->manifest.id;
     r->options->request.tree = &declared->tree;
     return JB_OK;
@@ -54,6 +55,7 @@ static jb_status get_image(const jb_run_reading *r)
     const char *bound = getenv("JOULEBOX_IMAGE_CACHE");
     jb_image_wish wish = {
         .reference = declared->manifest.image,
+        .digest = declared->tree.digest,
         .folder = declared->folder,
         .pull = r->applied[JB_OPT_PULL],
         .cache_bytes = JB_IMAGES_DEFAULT_BYTES,
@@ -219,5 +221,22 @@ jb_status jb_option_environment_complete(jb_run_reading *r)
 {
     if (r->declared)
         JB_TRY_IN(complete(r), r->err, "%.100s", r->declared->file);
+    return JB_OK;
+}
+
+jb_status jb_run_options_reenter(jb_arena *arena, const char *file, const char *digest,
+                                 jb_request *request, jb_error *err)
+{
+    jb_run_options options = { .request = *request };
+    jb_run_reading r = { .arena = arena,
+                         .options = &options,
+                         .grants = &options.request.grants,
+                         .here = request->cwd,
+                         .value = file,
+                         .err = err };
+    JB_TRY(jb_option_environment(&r));
+    r.declared->tree.digest = digest;
+    JB_TRY(jb_option_environment_complete(&r));
+    *request = options.request;
     return JB_OK;
 }

@@ -4,13 +4,14 @@
 #include "codec/encoding.h"
 #include "codec/json_shape.h"
 #include "core/glob.h"
+#include "core/manifest.h"
 #include "core/within.h"
 
 #define WORKSPACE "/workspace"
 
-enum { NONCE, GRANTS, DEFAULTS, ENV, PASSED, MOUNTS, MANIFEST, MEMBERS };
+enum { NONCE, GRANTS, DEFAULTS, ENV, PASSED, MOUNTS, MANIFEST, IMAGE, MEMBERS };
 static const char *const names[MEMBERS] = { "nonce_hex", "grants", "defaults", "env",
-                                            "passed",    "mounts", "manifest" };
+                                            "passed",    "mounts", "manifest", "image" };
 
 jb_json *jb_run_unit_json(jb_arena *arena, const jb_run_unit *unit)
 {
@@ -29,8 +30,10 @@ jb_json *jb_run_unit_json(jb_arena *arena, const jb_run_unit *unit)
     for (size_t i = 0; i < unit->mounts.count; i++)
         jb_json_put(mounts, unit->mounts.items[i].at,
                     jb_json_text(arena, unit->mounts.items[i].folder));
-    if (unit->has_manifest)
+    if (unit->has_manifest) {
         jb_json_put(object, names[MANIFEST], jb_id_json(arena, unit->manifest));
+        jb_json_put(object, names[IMAGE], jb_json_text(arena, unit->image));
+    }
     return object;
 }
 
@@ -69,6 +72,18 @@ static jb_status read_mounts(jb_arena *arena, const jb_json *object, jb_unit_mou
     return JB_OK;
 }
 
+static jb_status read_environment(const jb_json *const found[MEMBERS], jb_run_unit *unit,
+                                  jb_error *err)
+{
+    if (!found[MANIFEST] || !found[IMAGE])
+        return jb_fail(err, JB_E_MALFORMED, "a unit has both a manifest and an image, or neither");
+    JB_TRY(jb_id_read(found[MANIFEST], &unit->manifest, err));
+    JB_TRY(jb_json_read_text(found[IMAGE], &unit->image, err));
+    if (!jb_digest_is_valid(unit->image))
+        return jb_json_refuse(found[IMAGE], err, "expected sha256: and 64 hex digits");
+    return JB_OK;
+}
+
 jb_status jb_run_unit_read(jb_arena *arena, const jb_json *value, jb_run_unit *out,
                            jb_id *grants_id, jb_error *err)
 {
@@ -88,8 +103,8 @@ jb_status jb_run_unit_read(jb_arena *arena, const jb_json *value, jb_run_unit *o
     JB_TRY(read_variables(arena, found[PASSED], false, &unit.passed, err));
     if (found[MOUNTS])
         JB_TRY(read_mounts(arena, found[MOUNTS], &unit.mounts, err));
-    if (found[MANIFEST])
-        JB_TRY(jb_id_read(found[MANIFEST], &unit.manifest, err));
+    if (found[MANIFEST] || found[IMAGE])
+        JB_TRY(read_environment(found, &unit, err));
     *out = unit;
     return jb_arena_check(arena, err);
 }
@@ -106,6 +121,11 @@ static jb_strings without(jb_arena *arena, const jb_strings *list, const char *t
 jb_status jb_run_unit_covers(jb_arena *arena, const jb_run_unit *unit, const jb_json *bundle,
                              const jb_grants *attested, jb_error *err)
 {
+    const jb_json *environment = jb_json_get(jb_json_get(bundle, "unit"), "environment");
+    if (unit->has_manifest
+            ? !environment || !jb_json_equal(environment, jb_id_json(arena, unit->manifest))
+            : environment != NULL)
+        return jb_fail(err, JB_E_DENIED, "it did not run in the run's environment (§14)");
     const jb_json *entrypoint = jb_json_get(jb_json_get(bundle, "unit"), "entrypoint");
     const jb_json *place = jb_json_get(jb_json_get(entrypoint, "mounts"), WORKSPACE);
     bool mounted = place;

@@ -12,6 +12,7 @@ typedef struct {
     jb_unit_mounts mounts;
     bool has_manifest;
     jb_id manifest;
+    const char *image; /* with a manifest, the digest that its image had at the start */
 } jb_run_unit;
 
 jb_json *jb_run_unit_json(jb_arena *arena, const jb_run_unit *unit);
@@ -20,8 +21,8 @@ jb_json *jb_run_unit_json(jb_arena *arena, const jb_run_unit *unit);
 JB_MUST_USE jb_status jb_run_unit_read(jb_arena *arena, const jb_json *value, jb_run_unit *out,
                                        jb_id *grants_id, jb_error *err);
 
-/* Refuses a verified `bundle` whose grants, beside those of its workspace, are not the unit's. A
- * module has fewer, since it goes without the system's files. */
+/* Refuses a verified `bundle` whose environment, or whose grants beside those of its workspace, are
+ * not the unit's. A module has fewer, since it goes without the system's files. */
 JB_MUST_USE jb_status jb_run_unit_covers(jb_arena *arena, const jb_run_unit *unit,
                                          const jb_json *bundle, const jb_grants *attested,
                                          jb_error *err);

@@ -231,6 +231,8 @@ jb_status jb_image_get(jb_arena *arena, const jb_image_wish *wish, jb_image_foun
     jb_bytes bytes = { 0 };
     jb_json *config = NULL;
     JB_TRY(jb_oci_reference_read(arena, wish->reference, &g.from, err));
+    if (!g.from.digest)
+        g.from.digest = wish->digest;
     if (g.from.layout && g.from.name[0] != '/')
         g.from.name = jb_path_join(arena, wish->folder, g.from.name);
     JB_TRY(jb_images_open(arena, wish->cache_bytes, &g.images, err));

@@ -5,6 +5,7 @@
 
 typedef struct {
     const char *reference;
+    const char *digest;   /* unless NULL, the image that is meant, wherever its tag has gone */
     const char *folder;   /* that a layout's relative path starts from */
     bool pull;            /* ask a registry about a tag, even if its answer is remembered */
     uint64_t cache_bytes; /* for all images, and so for each */

@@ -10,6 +10,7 @@
 
 typedef struct {
     jb_id manifest_id;
+    const char *file;     /* the devcontainer.json, in its resolved folder */
     const char *tree;     /* resolved */
     const char *digest;   /* of the image, or of the index that lists it */
     const char *platform; /* "linux/amd64" */

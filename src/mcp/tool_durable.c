@@ -58,7 +58,7 @@ static jb_status start(jb_mcp_call *call, jb_error *err)
     JB_AUTO(jb_durable_drop) jb_durable run = unnamed(call);
     JB_TRY(read_call(call, names, JB_COUNT(names), 1, found, &run, err));
     JB_TRY(jb_mcp_request(call->arena, call->allowance, found[1], &request, err));
-    JB_TRY(jb_durable_start(&run, &request, NULL, err));
+    JB_TRY(jb_durable_start(&run, &request, err));
     return tell(call, &run, err);
 }
 
@@ -69,9 +69,10 @@ static jb_status make_request(const jb_mcp_call *call, const jb_durable *run, jb
     jb_request server = call->allowance->server;
     server.ceiling = &call->allowance->server.grants;
     JB_TRY(jb_durable_within(call->arena, &run->record.unit, &server, "joulebox mcp", err));
-    JB_TRY(jb_durable_request(run, out, err));
+    JB_TRY(jb_durable_exec_request(run, out, err));
     out->ceiling = server.ceiling;
     out->allow_emulation = server.allow_emulation;
+    out->allow_software_tee = server.allow_software_tee;
     return JB_OK;
 }
 

@@ -30,8 +30,8 @@ static bool is_free(const jb_id *slot)
 
 static jb_id *slot_of(const jb_id_set *set, jb_id id)
 {
-    size_t at = 0;
-    memcpy(&at, id.bytes, sizeof at);
+    uint64_t at = 0;
+    crypto_shorthash((uint8_t *)&at, id.bytes, sizeof id.bytes, set->key);
     while (!is_free(&set->slots[at %= set->capacity]) && !jb_id_equal(set->slots[at], id))
         at++;
     return &set->slots[at];
@@ -44,6 +44,7 @@ bool jb_id_set_add(jb_arena *arena, jb_id_set *set, jb_id id)
         larger.slots = jb_arena_array(arena, larger.capacity, sizeof id);
         if (!larger.slots)
             return true;
+        randombytes_buf(larger.key, sizeof larger.key);
         for (size_t i = 0; i < set->capacity; i++)
             if (!is_free(&set->slots[i]))
                 *slot_of(&larger, set->slots[i]) = set->slots[i];
@@ -181,8 +182,8 @@ void jb_objects_keep(const jb_folder *objects, const jb_id_set *wanted)
 {
     jb_listing listing = { .fd = objects->fd };
     jb_id id;
-    for (const struct dirent64 *entry; wanted->count && (entry = jb_listing_next(&listing));)
-        if (!jb_hex_decode(jb_str(entry->d_name), id.bytes, sizeof id.bytes) ||
+    for (const struct dirent64 *entry; (entry = jb_listing_next(&listing));)
+        if (!wanted->count || !jb_hex_decode(jb_str(entry->d_name), id.bytes, sizeof id.bytes) ||
             is_free(slot_of(wanted, id)))
             unlinkat(objects->fd, entry->d_name, 0);
 }

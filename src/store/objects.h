@@ -9,6 +9,7 @@
 typedef struct {
     jb_id *slots;
     size_t count, capacity;
+    uint8_t key[16]; /* a unit chooses its files' ids, and must not choose their slots */
 } jb_id_set;
 
 /* Whether it was new. The id of all zeros, which no bytes are known to have, always is. */

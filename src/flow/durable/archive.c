@@ -107,17 +107,14 @@ static jb_status admit(jb_durable *run, int fd, const jb_request *options, jb_er
     JB_TRY(jb_durable_authenticate(run, (jb_run_expect){ 0 }, err));
     if (!run->record.suspended)
         return jb_fail(err, JB_E_DENIED, "the archive's record does not end in a suspension");
-    JB_TRY(jb_durable_check_manifest(run, err));
     return jb_durable_within(run->arena, &run->record.unit, options, "joulebox durable import",
                              err);
 }
 
-static jb_status import(jb_durable *run, int fd, const jb_request *options, const char *environment,
-                        jb_error *err)
+static jb_status import(jb_durable *run, int fd, const jb_request *options, jb_error *err)
 {
     JB_AUTO(archive_drop) archive it = { fd, { .fd = -1 } };
     char more = 0;
-    JB_TRY(jb_durable_declare(run, environment, &(jb_run_unit){ 0 }, err));
     JB_TRY(jb_durable_stage(run, err));
     JB_TRY(admit(run, fd, options, err));
     JB_TRY(jb_durable_objects(run, &it.objects, err));
@@ -133,10 +130,9 @@ static jb_status import(jb_durable *run, int fd, const jb_request *options, cons
     return jb_durable_publish(run, err);
 }
 
-jb_status jb_durable_import(jb_durable *run, int fd, const jb_request *options,
-                            const char *environment, jb_error *err)
+jb_status jb_durable_import(jb_durable *run, int fd, const jb_request *options, jb_error *err)
 {
-    jb_status status = import(run, fd, options, environment, err);
+    jb_status status = import(run, fd, options, err);
     if (status != JB_OK)
         jb_durable_abandon(run);
     return status;

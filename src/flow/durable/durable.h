@@ -49,12 +49,11 @@ JB_MUST_USE jb_status jb_durable_names(jb_arena *arena, jb_strings *out, jb_erro
 JB_MUST_USE jb_status jb_durable_open(jb_durable *run, jb_durable_access access, jb_json *listing,
                                       jb_error *err);
 
-/* These three take a run that is not open. `options` are those of `run`, and `environment` is the
- * value of --environment, or NULL. An import is refused unless they allow all that it may do. */
-JB_MUST_USE jb_status jb_durable_start(jb_durable *run, const jb_request *options,
-                                       const char *environment, jb_error *err);
+/* These three take a run that is not open. `options` are those of `run`. An import is refused
+ * unless they allow all that it may do. */
+JB_MUST_USE jb_status jb_durable_start(jb_durable *run, const jb_request *options, jb_error *err);
 JB_MUST_USE jb_status jb_durable_import(jb_durable *run, int fd, const jb_request *options,
-                                        const char *environment, jb_error *err);
+                                        jb_error *err);
 JB_MUST_USE jb_status jb_durable_remove(jb_durable *run, jb_error *err);
 
 /* These take one that is open and locked. */
@@ -62,11 +61,11 @@ JB_MUST_USE jb_status jb_durable_suspend(jb_durable *run, jb_error *err);
 JB_MUST_USE jb_status jb_durable_resume(jb_durable *run, jb_error *err);
 JB_MUST_USE jb_status jb_durable_export(jb_durable *run, int fd, jb_error *err);
 
-/* The run's request, yet without a program. */
+/* The run's request, yet without a program and the image of its environment. */
 JB_MUST_USE jb_status jb_durable_request(const jb_durable *run, jb_request *out, jb_error *err);
 
-/* Runs `spec`, whose request is that one, in the workspace. `*result` is set if there was a job,
- * also after a failure, which then means that its evidence is not yet in the record. */
+/* Runs `spec`, whose request is that one with both, in the workspace. `*result` is set if there was
+ * a job, also after a failure, which then means that its evidence is not yet in the record. */
 JB_MUST_USE jb_status jb_durable_exec(jb_durable *run, const jb_job_spec *spec,
                                       const jb_job_result **result, jb_error *err);
 

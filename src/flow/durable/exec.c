@@ -97,6 +97,14 @@ static jb_status mark(const jb_durable *run, int *fd, jb_error *err)
     return JB_OK;
 }
 
+static bool is_its_image(const jb_run_unit *unit, const jb_image_tree *tree)
+{
+    if (!unit->has_manifest)
+        return !tree;
+    return tree && jb_id_equal(tree->manifest_id, unit->manifest) &&
+           strcmp(tree->digest, unit->image) == 0;
+}
+
 jb_status jb_durable_exec(jb_durable *run, const jb_job_spec *spec, const jb_job_result **result,
                           jb_error *err)
 {
@@ -107,7 +115,8 @@ jb_status jb_durable_exec(jb_durable *run, const jb_job_spec *spec, const jb_job
     JB_TRY(recover_without_key(run, err));
     if (run->record_bytes > RECORD_FULL_BYTES)
         return jb_fail(err, JB_E_DENIED, "the record of %s is full: go on in a new run", run->name);
-    JB_TRY_IN(jb_durable_check_manifest(run, err), err, "%s", run->name);
+    if (!is_its_image(&run->record.unit, spec->request->tree))
+        return jb_fail(err, JB_E_DENIED, "the environment of %s has drifted (§14)", run->name);
     JB_TRY(jb_durable_workspace_open(run, &workspace, err));
     jb_request request = *spec->request;
     request.challenged = true;

@@ -13,8 +13,7 @@ static jb_strings set_of(jb_arena *arena, const jb_strings *list)
     return set;
 }
 
-static jb_status start(jb_durable *run, const jb_request *options, const char *environment,
-                       jb_error *err)
+static jb_status start(jb_durable *run, const jb_request *options, jb_error *err)
 {
     JB_AUTO(jb_durable_folder_drop) jb_folder workspace = { .fd = -1 };
     jb_run_unit unit = { .grants = options->grants,
@@ -23,7 +22,11 @@ static jb_status start(jb_durable *run, const jb_request *options, const char *e
                          .passed = set_of(run->arena, &options->passed),
                          .mounts = options->mounts };
     randombytes_buf(unit.nonce, sizeof unit.nonce);
-    JB_TRY(jb_durable_declare(run, environment, &unit, err));
+    if (options->tree) {
+        unit.has_manifest = true;
+        unit.manifest = options->tree->manifest_id;
+        unit.image = options->tree->digest;
+    }
     JB_TRY(jb_durable_stage(run, err));
     JB_TRY(jb_durable_append(run, (jb_segment){ .kind = JB_STARTED, .unit = &unit }, err));
     JB_TRY(jb_durable_setting_write(run, options, err));
@@ -31,10 +34,9 @@ static jb_status start(jb_durable *run, const jb_request *options, const char *e
     return jb_durable_publish(run, err);
 }
 
-jb_status jb_durable_start(jb_durable *run, const jb_request *options, const char *environment,
-                           jb_error *err)
+jb_status jb_durable_start(jb_durable *run, const jb_request *options, jb_error *err)
 {
-    jb_status status = start(run, options, environment, err);
+    jb_status status = start(run, options, err);
     if (status != JB_OK)
         jb_durable_abandon(run);
     return status;
@@ -60,8 +62,10 @@ jb_status jb_durable_suspend(jb_durable *run, jb_error *err)
     JB_TRY(jb_durable_recover(run, err));
     JB_TRY(jb_durable_workspace_open(run, &workspace, err));
     JB_TRY(jb_durable_objects(run, &objects, err));
-    JB_TRY_IN(jb_snapshot_take(run->arena, workspace.fd, &objects, &snapshot, &used, err), err,
-              "%s stays active", run->name);
+    if (jb_snapshot_take(run->arena, workspace.fd, &objects, &snapshot, &used, err) != JB_OK) {
+        jb_objects_keep(&objects, &(jb_id_set){ 0 }); /* they may be what filled the disk */
+        return jb_error_prefix(err, "%s stays active", run->name);
+    }
     JB_TRY(sync_all(&objects, err));
     JB_TRY(jb_durable_append(run, (jb_segment){ .kind = JB_SUSPENDED, .snapshot = snapshot }, err));
     jb_objects_keep(&objects, &used);

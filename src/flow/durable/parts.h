@@ -45,10 +45,6 @@ JB_MUST_USE jb_status jb_durable_setting_write(jb_durable *run, const jb_request
                                                jb_error *err);
 JB_MUST_USE jb_status jb_durable_setting_read(jb_durable *run, jb_error *err);
 
-/* Reads `environment`, unless NULL, into the setting and `unit`. */
-JB_MUST_USE jb_status jb_durable_declare(jb_durable *run, const char *environment,
-                                         jb_run_unit *unit, jb_error *err);
-
 /* Refuses an environment that is no longer the one that the run started in (§14). */
 JB_MUST_USE jb_status jb_durable_check_manifest(const jb_durable *run, jb_error *err);
 

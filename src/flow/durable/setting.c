@@ -1,7 +1,4 @@
 /* Between the options of a command and the unit of a run. */
-#include <limits.h>
-
-#include "base/path.h"
 #include "codec/json_shape.h"
 #include "core/within.h"
 #include "flow/durable/parts.h"
@@ -12,10 +9,10 @@
 #define FORMAT "joulebox.durable/1"
 
 // clang-format off
-enum { KIND, UNIT_ID, PLACE, LINKS, SYSTEM, CREDENTIALS, EMULATION, COLD_BOOT, ENVIRONMENT, MEMBERS };
+enum { KIND, UNIT_ID, PLACE, LINKS, SYSTEM, CREDENTIALS, EMULATION, COLD_BOOT, SOFTWARE_TEE, ENVIRONMENT, MEMBERS };
 static const char *const names[MEMBERS] = {
     "format", "unit_id", "place", "links", "system", "credentials",
-    "allow_emulation", "cold_boot", "environment",
+    "allow_emulation", "cold_boot", "allow_software_tee", "environment",
 };
 // clang-format on
 
@@ -55,8 +52,9 @@ jb_status jb_durable_setting_write(jb_durable *run, const jb_request *options, j
                            jb_json_put(file, names[CREDENTIALS], jb_json_array(arena)), err));
     jb_json_put(file, names[EMULATION], jb_json_bool(arena, options->allow_emulation));
     jb_json_put(file, names[COLD_BOOT], jb_json_bool(arena, options->cold_boot));
-    if (run->setting.environment)
-        jb_json_put(file, names[ENVIRONMENT], jb_json_text(arena, run->setting.environment));
+    jb_json_put(file, names[SOFTWARE_TEE], jb_json_bool(arena, options->allow_software_tee));
+    if (options->tree)
+        jb_json_put(file, names[ENVIRONMENT], jb_json_text(arena, options->tree->file));
     jb_bytes text = { 0 };
     JB_TRY(jb_jcs(arena, file, &text, err));
     JB_TRY(jb_folder_replace(&run->folder, FILE_NAME, text, err));
@@ -95,6 +93,8 @@ static jb_status read_request(jb_arena *arena, const jb_json *const found[MEMBER
     }
     JB_TRY(jb_json_expect(found[EMULATION], JB_JSON_BOOL, err));
     JB_TRY(jb_json_expect(found[COLD_BOOT], JB_JSON_BOOL, err));
+    JB_TRY(jb_json_expect(found[SOFTWARE_TEE], JB_JSON_BOOL, err));
+    out->allow_software_tee = found[SOFTWARE_TEE]->boolean;
     out->allow_emulation = found[EMULATION]->boolean;
     out->cold_boot = found[COLD_BOOT]->boolean;
     return JB_OK;
@@ -140,6 +140,7 @@ jb_status jb_durable_request(const jb_durable *run, jb_request *out, jb_error *e
     request.mounts = unit->mounts;
     request.cwd = "/";
     jb_id id;
+    JB_TRY_IN(jb_durable_check_manifest(run, err), err, "%s", run->name);
     JB_TRY(jb_grants_settle(&request.grants, err));
     JB_TRY(jb_id_of_json(run->arena, jb_grants_json(run->arena, &request.grants), &id, err));
     if (!jb_id_equal(id, run->record.grants_id))
@@ -149,35 +150,15 @@ jb_status jb_durable_request(const jb_durable *run, jb_request *out, jb_error *e
     return JB_OK;
 }
 
-jb_status jb_durable_declare(jb_durable *run, const char *environment, jb_run_unit *unit,
-                             jb_error *err)
-{
-    jb_manifest manifest;
-    const char *file = NULL;
-    char here[PATH_MAX];
-    if (!environment)
-        return JB_OK;
-    JB_TRY(jb_manifest_load(run->arena, environment, &manifest, &file, err));
-    if (!getcwd(here, sizeof here))
-        return jb_fail_errno(err, "change to another folder, as this one has no usable name");
-    run->setting.environment = *file == '/' ? file : jb_path_join(run->arena, here, file);
-    unit->has_manifest = true;
-    unit->manifest = manifest.id;
-    return JB_OK;
-}
-
 jb_status jb_durable_check_manifest(const jb_durable *run, jb_error *err)
 {
     const jb_run_unit *unit = &run->record.unit;
     const char *file = run->setting.environment;
     jb_manifest manifest;
     if (!unit->has_manifest)
-        return file ? jb_fail(err, JB_E_DENIED, "it has no environment: drop --environment")
-                    : JB_OK;
+        return JB_OK;
     if (!file)
-        return jb_fail(err, JB_E_DENIED,
-                       "it runs in the environment %s: give its devcontainer.json to --environment",
-                       jb_id_format(unit->manifest).text);
+        return jb_fail(err, JB_E_DENIED, "%s/" FILE_NAME " names no environment", run->folder.path);
     JB_TRY_IN(jb_manifest_load(run->arena, file, &manifest, NULL, err), err, "its manifest");
     if (!jb_id_equal(manifest.id, unit->manifest))
         return jb_fail(err, JB_E_DENIED,
@@ -204,10 +185,28 @@ static bool has_mount(const jb_unit_mounts *mounts, const jb_unit_mount *wanted)
     return false;
 }
 
+static jb_status check_environment(const jb_run_unit *unit, const jb_image_tree *tree,
+                                   const char *command, jb_error *err)
+{
+    if (!unit->has_manifest && tree)
+        return jb_fail(err, JB_E_DENIED, "the run has no environment: drop --environment from `%s`",
+                       command);
+    if (unit->has_manifest && !tree)
+        return jb_fail(err, JB_E_DENIED,
+                       "the run needs the environment %s: add its --environment to `%s`",
+                       jb_id_format(unit->manifest).text, command);
+    if (tree && !jb_id_equal(tree->manifest_id, unit->manifest))
+        return jb_fail(
+            err, JB_E_DENIED, "the run's manifest has drifted (§14): it was %s, and %.300s is %s",
+            jb_id_format(unit->manifest).text, tree->file, jb_id_format(tree->manifest_id).text);
+    return JB_OK;
+}
+
 jb_status jb_durable_within(jb_arena *arena, const jb_run_unit *unit, const jb_request *options,
                             const char *command, jb_error *err)
 {
     jb_excess excess;
+    JB_TRY(check_environment(unit, options->tree, command, err));
     bool within = jb_grants_within(arena, &unit->grants, &options->grants, &excess);
     JB_TRY(jb_arena_check(arena, err));
     if (!within)
@@ -215,8 +214,7 @@ jb_status jb_durable_within(jb_arena *arena, const jb_run_unit *unit, const jb_r
                        excess.lacking ? "lacks" : "is granted", excess.member,
                        excess.value ? " " : "", excess.value ? excess.value : "", command,
                        excess.lacking ? "do without it" : "allow that too");
-    /* A name may lead to a private address where a wildcard may not, unless a ceiling goes along.
-     */
+    /* Without a ceiling, a name may lead to a private address where a wildcard may not. */
     const char *missing =
         first_missing(&unit->grants.network.outbound, &options->grants.network.outbound);
     if (missing && !options->ceiling)

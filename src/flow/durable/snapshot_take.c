@@ -47,7 +47,7 @@ static jb_status take_file(taking *t, int fd, uint64_t size, jb_id *out, jb_erro
     return jb_object_put_file(t->objects, fd, size, out, err);
 }
 
-/* What a unit has closed to its owner is opened for as long as it is read. */
+/* What a unit has closed to its owner is opened only for as long as it must be. */
 // NOLINTNEXTLINE(misc-no-recursion): JB_SNAPSHOT_MAX_DEPTH bounds it
 static jb_status take_contents(taking *t, int *held, const struct stat *info, const char *path,
                                int depth, jb_id *out, jb_error *err)
@@ -59,6 +59,8 @@ static jb_status take_contents(taking *t, int *held, const struct stat *info, co
     jb_status status = fd < 0 ? jb_fail_errno(err, "%.300s cannot be opened", path) : JB_OK;
     if (fd >= 0)
         jb_fd_drop(held); /* one descriptor a level */
+    if (fd >= 0 && lent && !S_ISDIR(info->st_mode))
+        lent = fchmod(fd, mode) < 0;
     if (fd >= 0 && S_ISDIR(info->st_mode))
         status = take_folder(t, fd, path, depth + 1, out, err);
     else if (fd >= 0 && take_file(t, fd, (uint64_t)info->st_size, out, err) != JB_OK)
