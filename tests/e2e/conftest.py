@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("evidence", "files", "harness", "mcp_client", "model", "world")
-pytest.register_assert_rewrite("fleets", "tee_verifier")
+pytest.register_assert_rewrite("durables", "fleets", "tee_verifier")
 
 from api_server import Authority, serving  # noqa: E402
 from guest_host import host_file  # noqa: E402

@@ -63,8 +63,13 @@ def refused(result, *reasons, status=1):
     assert all(reason in result.err for reason in reasons), result
 
 
-def head_of(digest):
-    return "b3:" + evidence.base64url(digest)
+def host_id(box):
+    return box.joulebox("key", "show", "--json").ok().json["host_id"]
+
+
+def files_of(path):
+    """All that a snapshot keeps of a folder, as one id."""
+    return snapshot_of(path)[0]["files"]
 
 
 def digest_of(name):

@@ -1,11 +1,7 @@
 """Durable runs (§13): their life on one host."""
 
 import durables
-from durables import refused, started
-
-
-def host_id(box):
-    return box.joulebox("key", "show", "--json").ok().json["host_id"]
+from durables import host_id, refused, started
 
 
 def test_s13_files_last_across_execs_and_a_suspension(box):
