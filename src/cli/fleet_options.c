@@ -41,6 +41,24 @@ static jb_status read_count(const char *text, uint64_t *out, jb_error *err)
     return JB_OK;
 }
 
+static jb_status check_sbatch(const char *word, jb_error *err)
+{
+    static const char *const ours[] = { "--array",     "--job-name", "--requeue",
+                                        "--test-only", "--wait",     "--wrap" };
+    jb_bytes name = jb_bytes_of(word, strcspn(word, "="));
+    /* sbatch would take any other word for the script. */
+    if (!jb_starts_with(word, "--") || !word[2])
+        return jb_fail(err, JB_E_MALFORMED, "expected one long option, as in --sbatch=--mem=2G");
+    if (jb_name_index(ours, JB_COUNT(ours), name) >= 0)
+        return jb_fail(err, JB_E_MALFORMED,
+                       "the fleet submits and follows its own arrays: drop %.*s", (int)name.len,
+                       word);
+    if (jb_bytes_are(name, "--clusters") || jb_bytes_are(name, "--cluster"))
+        return jb_fail(err, JB_E_MALFORMED,
+                       "squeue must look in that cluster too: set SLURM_CLUSTERS instead");
+    return JB_OK;
+}
+
 static jb_status apply(jb_arena *arena, option which, const char *value, jb_fleet_options *o,
                        jb_error *err)
 {
@@ -62,10 +80,7 @@ static jb_status apply(jb_arena *arena, option which, const char *value, jb_flee
             return jb_fail(err, JB_E_MALFORMED, "expected local or slurm");
         break;
     case SBATCH:
-        /* sbatch would take any other word for the script. */
-        if (!jb_starts_with(value, "--") || !value[2])
-            return jb_fail(err, JB_E_MALFORMED,
-                           "expected one long option, as in --sbatch=--mem=2G");
+        JB_TRY(check_sbatch(value, err));
         jb_strings_add(arena, &o->slurm.sbatch, value);
         break;
     case NODE_STATE:
@@ -113,14 +128,19 @@ static jb_status check_own(const jb_fleet_options *o, const bool seen[OWN_OPTION
 static jb_status sort_options(jb_arena *arena, const jb_option *table, const jb_args *args,
                               jb_fleet_options *o, jb_error *err)
 {
-    static const char *const unsuited[] = { "--bundle", "--journal", "--report", "--save-grants",
-                                            "--vnc" };
+    static const char *const unsuited[] = { "--bundle", "--journal",     "--pool",
+                                            "--report", "--save-grants", "--vnc" };
     bool seen[OWN_OPTIONS] = { 0 };
     for (const jb_given *given = args->given; given < args->given + args->count; given++) {
         const char *name = table[given->option].name;
         if (jb_name_index(unsuited, JB_COUNT(unsuited), jb_str(name)) >= 0)
             return jb_fail(err, JB_E_MALFORMED, "%s is for a single run: drop it", name);
         if (given->option >= OWN_OPTIONS) {
+            if (given->value && strstr(given->value, JB_FLEET_MARK) && strcmp(name, "--env") != 0)
+                return jb_fail(err, JB_E_MALFORMED,
+                               "%s: {} is the item only in the program's arguments, since all "
+                               "items have the same grants: name what covers them all",
+                               name);
             jb_strings_add(arena, &o->slurm.run_words,
                            given->value ? jb_arena_format(arena, "%s=%s", name, given->value)
                                         : name);

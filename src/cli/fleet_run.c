@@ -133,6 +133,9 @@ int jb_command_fleet_run(jb_arena *arena, char *const *argv)
     JB_AUTO(jb_book_drop) jb_book book = JB_NO_BOOK;
     if (open_book(&c, &book, &err) != JB_OK)
         return jb_say_error(&err, JB_EXIT_REFUSED);
+    if (book.roll.padded_line && !c.options.run.quiet)
+        jb_say("note: line %" PRIu64 " of the list ends in white space, which is part of its item",
+               book.roll.padded_line);
     bool earlier = book.sealed;
     c.progress = jb_progress_start(c.line);
     jb_status status = earlier ? JB_OK : finish_book(&c, &book, &err);

@@ -59,10 +59,10 @@ static const jb_option own_options[OWN_OPTIONS] = {
 static const jb_syntax verify_syntax = {
     .usage = "fleet verify DIR|PROOF [OPTIONS]",
     .about =
-        "Checks a whole fleet, or one item's proof (a file, or - for stdin), offline. The keys\n"
-        "are for the fleet's record, which vouches for those of its nodes. Every other option\n"
-        "of `joulebox verify` applies to each bundle. The status is 0 if it is valid, 1 if it\n"
-        "is not, and 2 for a mistake in the options.",
+        "Checks a whole fleet with its items' output, or one item's proof (a file, or - for\n"
+        "stdin), offline. The keys are for the fleet's record, which vouches for those of its\n"
+        "nodes. Every other option of `joulebox verify` applies to each bundle. The status is 0\n"
+        "if it is valid, 1 if it is not, and 2 for a mistake in the options.",
     .example = "  joulebox fleet verify sums --require-completed\n"
                "  joulebox fleet verify proof.json --key host.pub --item data/a.csv --stdout a.txt",
 };
@@ -74,6 +74,7 @@ typedef struct {
     jb_id root;
     jb_verify_options options;
     jb_fleet_proven found; /* of a whole fleet, only `fleet` */
+    bool output_missing;
 } check;
 
 static bool is_folder(const char *path)
@@ -141,7 +142,8 @@ static jb_status verify(check *c, jb_error *err)
     expect.key_count = trust->keys.count;
     JB_AUTO(jb_progress_drop) jb_progress progress = jb_progress_start("checking the fleet");
     jb_fleet_audit audit = { c->path, jb_progress_show, &progress };
-    JB_TRY(is_folder(c->path) ? jb_fleet_verify_all(c->arena, &audit, &expect, &c->found.fleet, err)
+    JB_TRY(is_folder(c->path) ? jb_fleet_verify_all(c->arena, &audit, &expect, &c->found.fleet,
+                                                    &c->output_missing, err)
                               : verify_proof(c, &expect, err));
     if (c->own[ROOT] && !jb_id_equal(c->root, c->found.fleet.root))
         return jb_fail(err, JB_E_DENIED, "it is of another fleet, whose root is %s",
@@ -215,6 +217,8 @@ int jb_command_fleet_verify(jb_arena *arena, char *const *argv)
         jb_trust_add_remedy(&c.options.trust, &err);
         return jb_say_invalid(c.options.json, "invalid: ", &err);
     }
+    if (c.output_missing)
+        jb_say("note: the folder has no output/, so what the items printed was not checked");
     if (!c.options.json)
         print_valid(&c);
     else if (jb_print_json(arena, verdict_json(&c), &err) != JB_OK)

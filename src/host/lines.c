@@ -34,7 +34,13 @@ jb_status jb_line_next(jb_line_reader *r, jb_bytes *line, jb_error *err)
 {
     const uint8_t *newline = NULL;
     size_t len = 0;
-    for (bool over = r->torn; !over && len <= r->max_bytes;) {
+    uint64_t dropped = 0;
+    for (bool over = r->torn; !over && (len <= r->max_bytes || r->blanks_long);) {
+        if (len > r->max_bytes) {
+            r->start += len;
+            dropped += len;
+            len = 0;
+        }
         size_t held = r->end - r->start;
         newline = held > len ? memchr(r->data + r->start + len, '\n', held - len) : NULL;
         len = newline ? (size_t)(newline - r->data) - r->start : held;
@@ -42,18 +48,19 @@ jb_status jb_line_next(jb_line_reader *r, jb_bytes *line, jb_error *err)
             break;
         JB_TRY(read_more(r, &over, err));
     }
-    if (len > r->max_bytes)
+    bool too_long = dropped || len > r->max_bytes;
+    if (too_long && !r->blanks_long)
         return jb_fail(err, JB_E_MALFORMED, "line %" PRIu64 " is longer than %zu bytes",
                        r->number + 1, r->max_bytes);
     *line = (jb_bytes){ 0 };
     if (!newline && !len)
         return JB_OK;
-    *line = jb_bytes_of(r->data + r->start, len);
+    *line = too_long ? jb_str("") : jb_bytes_of(r->data + r->start, len);
     r->data[r->start + len] = 0;
     r->number++;
     r->torn = !newline;
     r->start += len + !r->torn;
-    r->offset += r->torn ? 0 : len + 1;
+    r->offset += r->torn ? 0 : dropped + len + 1;
     return JB_OK;
 }
 

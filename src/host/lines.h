@@ -7,9 +7,10 @@
 typedef struct {
     int fd; /* borrowed */
     size_t max_bytes;
-    uint64_t offset; /* just past the last line that had its newline */
-    uint64_t number; /* of the last line */
-    bool torn;       /* that line ended the file without a newline */
+    bool blanks_long; /* a longer line is given as an empty one, and is no error */
+    uint64_t offset;  /* just past the last line that had its newline */
+    uint64_t number;  /* of the last line */
+    bool torn;        /* that line ended the file without a newline */
     uint8_t *data;
     size_t start, end, capacity;
 } jb_line_reader;

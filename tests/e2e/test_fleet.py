@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import signal
 
 import fleets
@@ -10,6 +11,7 @@ import pytest
 from evidence import content_id, receipt_of
 from fleets import MARKING, await_journal, command, ran
 from harness import wait_until
+from images import Project, base, layer
 
 
 def test_s16_each_item_has_its_own_sandbox_and_bundle_under_one_root(box):
@@ -36,7 +38,8 @@ def test_s16_each_item_has_its_own_sandbox_and_bundle_under_one_root(box):
 
 def test_an_item_is_one_argument_and_never_shell_text(user_box):
     items = ["a b", "$(touch x); `id` 'q\" *", "{}", " -n ", "ü\x1b[31m", b"\xff\xfd", "x" * 65536]
-    user_box.joulebox(*command(user_box, items, "printf", "{}<%s><%s>", "{}", "{}")).ok()
+    result = user_box.joulebox(*command(user_box, items, "printf", "{}<%s><%s>", "{}", "{}")).ok()
+    assert "line 4 of the list ends in white space" in result.err
     for number, item in enumerate(map(os.fsencode, items), 1):
         printed = (user_box.work / f"out/output/{number}.stdout").read_bytes()
         assert printed == b"{}<%s><%s>" % (item, item)
@@ -47,7 +50,7 @@ def test_an_item_is_one_argument_and_never_shell_text(user_box):
 
 def test_a_list_from_windows_or_a_pipe_gives_the_same_items(user_box):
     words = ["fleet", "run", "--items", "-", "--out", "out", "true", "{}"]
-    user_box.joulebox(*words, input=b"\xef\xbb\xbfa\r\n\r\n\nb").ok()
+    user_box.joulebox(*words, input=b"\xef\xbb\xbfa\r\n\r\n \t\r\n\nb").ok()
     assert [entry["item"] for entry in fleets.entries(user_box.work / "out")] == ["a", "b"]
     assert "nothing ran now" in user_box.joulebox(*words, input=b"a\nb\n").ok().err
 
@@ -81,6 +84,9 @@ def test_a_bad_list_is_refused_before_anything_runs(user_box, text, reason):
         (["--engine", "pbs", "true", "{}"], "local or slurm"),
         (["--batch", "2", "true", "{}"], "needs --engine slurm"),
         (["--engine", "slurm", "--sbatch", "job.sh", "true", "{}"], "one long option"),
+        (["--engine", "slurm", "--sbatch=--array=1-3", "true", "{}"], "drop --array"),
+        (["--engine", "slurm", "--sbatch=--clusters=b", "true", "{}"], "SLURM_CLUSTERS"),
+        (["--read", "{}", "cat", "{}"], "all items have the same grants"),
         (["--out", "other", "true", "{}"], "given twice"),
         (["--bundle", "b", "true", "{}"], "for a single run"),
     ],
@@ -133,6 +139,18 @@ def test_a_folder_that_is_not_this_fleets_is_left_alone(user_box):
     ]:
         assert reason in box.joulebox(*command(box, items, *other)).expect(1).err
     assert (box.work / "out/fleet.json").read_bytes() == record
+    (box.work / "out/fleet.json").unlink()
+    assert "other items" in box.joulebox(*command(box, ["b"], "true", "{}")).expect(1).err
+    assert fleets.entries(box.work / "out")[0]["item"] == "a"
+
+
+def test_a_fleet_runs_in_one_environment_and_one_image(user_box):
+    project = Project(user_box)
+    words = command(user_box, ["/etc/os-release"], "--environment", ".", "cat", "{}")
+    user_box.joulebox(*words).ok()
+    assert (user_box.work / "out/output/1.stdout").read_text() == "ID=sample\n"
+    project.layout.tag(project.layout.image(base(), layer(), layer()))
+    assert "another environment" in user_box.joulebox(*words).expect(1).err
 
 
 def stop_midway(box, items, number):
@@ -160,6 +178,23 @@ def test_it_resumes_without_redoing_finished_items(box, number):
     box.joulebox("fleet", "verify", "out", "--require-completed").ok()
 
 
+def test_an_item_that_dies_as_its_fleet_is_stopped_has_not_failed(user_box):
+    """The coordinator is held, so that it learns of both at once."""
+    script = "echo $1 >>marks/ran; until [ -e marks/go ]; do sleep 0.05; done; [ -e marks/well ]"
+    words = command(user_box, ["a"], "--rw", "marks", "sh", "-c", script, "sh", "{}")
+    process = user_box.spawn(user_box.binary, *words)
+    wait_until(lambda: ran(user_box))
+    process.send_signal(signal.SIGSTOP)
+    user_box.write("marks/go")
+    log = user_box.state / "runs.jsonl"
+    wait_until(lambda: log.read_bytes().endswith(b"\n"))
+    process.send_signal(signal.SIGTERM)
+    process.send_signal(signal.SIGCONT)
+    assert "0 of 1 items are finished" in process.finish().expect(1).err
+    user_box.write("marks/well")
+    user_box.joulebox(*words).ok()
+
+
 def test_only_what_a_crash_damaged_is_run_again(user_box):
     box = user_box
     items = ["kept", "zeros", "output", "gone", "twin", "twin", "torn", "held"]
@@ -167,6 +202,7 @@ def test_only_what_a_crash_damaged_is_run_again(user_box):
     lines = journal.read_bytes().splitlines(keepends=True)
     lines[1] = bytes(500) + lines[1][500:]
     lines[5] = b"6" + lines[4][1:]  # a sound bundle of the same command, in another item's place
+    lines[0] = bytes(34 << 20) + b"\n" + lines[0]  # longer than any line may be
     lines[6] = lines[6][:-100]
     journal.write_bytes(b"".join(lines))
     box.write("out/output/3.stdout", "")
@@ -203,13 +239,15 @@ def test_output_that_could_not_be_written_leaves_the_item_unfinished(user_box):
     assert (user_box.work / "out/output/1.stdout").stat().st_size == 300000
 
 
-def test_progress_shows_on_a_terminal(user_box):
+def test_progress_shows_on_a_terminal_while_an_item_lasts(user_box):
     ours, theirs = pty.openpty()
-    words = command(user_box, ["0.3", "0"], "--jobs", "1", "sleep", "{}")
-    user_box.joulebox(*words, stderr=theirs).ok()
+    words = command(user_box, ["a", "held"], "--jobs", "1", *MARKING)
+    process = user_box.spawn(user_box.binary, *words, stderr=theirs)
     shown = b""
-    while b"all completed" not in shown:
+    while b"\rjoulebox: running, 1 of 2 items,  50%" not in shown:
+        assert select.select([ours], [], [], 60)[0], shown
         shown += os.read(ours, 4096)
+    user_box.write("marks/go")
+    process.finish().ok()
     os.close(ours)
     os.close(theirs)
-    assert b"\rjoulebox: running, 1 of 2 items,  50%" in shown

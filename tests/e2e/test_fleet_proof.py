@@ -82,6 +82,7 @@ def test_s16_a_foreign_item_or_any_change_to_a_leaf_fails(user_box, out):
 
 def test_s16_a_changed_moved_dropped_or_added_entry_fails(user_box, out):
     assert "5 items, all completed" in user_box.joulebox("fleet", "verify", "out", *KEY).ok().out
+    shutil.rmtree(out / "output")
     lines = (out / "items.jsonl").read_text().splitlines()
     for changed, reason in [
         ([lines[1], lines[0], *lines[2:]], "signed root"),
@@ -96,6 +97,18 @@ def test_s16_a_changed_moved_dropped_or_added_entry_fails(user_box, out):
         assert result.json["valid"] is False
         assert reason in result.json["reason"]
         user_box.joulebox("fleet", "prove", "out", "gamma").expect(1)
+
+
+def test_output_must_be_what_was_attested_unless_all_of_it_is_left_out(user_box, out):
+    words = ["fleet", "verify", "out", *KEY]
+    (out / "output/4.stderr").write_text("added")
+    assert "item 4: 4.stderr is not the output" in user_box.joulebox(*words).expect(1).err
+    (out / "output/3.stdout").unlink()
+    assert "item 3: 3.stdout is missing" in user_box.joulebox(*words).expect(1).err
+    (out / "output/2.stdout").write_text("changed")
+    assert "item 2: 2.stdout is not the output" in user_box.joulebox(*words).expect(1).err
+    shutil.rmtree(out / "output")
+    assert "was not checked" in user_box.joulebox(*words).ok().err
 
 
 def test_a_signed_record_is_held_to_what_it_says(user_box, out):

@@ -28,9 +28,9 @@ class Cluster:
         os.write(self.shell.stdin.fileno(), f"{{ {line}\n}} </dev/null >&2; echo $?\n".encode())
         return int(read_line(self.shell.stdout.fileno(), PATIENCE))
 
-    def start(self, words):
+    def start(self, words, variables=""):
         os.chown(self.box.work / "marks", self.box.uid, -1)
-        self.sh(f"{shlex.join([str(self.box.binary), *words])} 2>said &")
+        self.sh(f"{variables} {shlex.join([str(self.box.binary), *words])} 2>said &")
 
     def finish(self, status):
         """What the coordinator said."""
@@ -100,7 +100,7 @@ def test_a_killed_coordinator_finds_its_array_again_and_verifies_what_it_finds(c
     box = cluster.box
     items = ["a", "held", "output", "moved", "b"]
     words = command(box, items, *ON_SLURM, *MARKING)
-    cluster.start(words)
+    cluster.start(words, "SQUEUE_USERS=root")  # a default that would hide the array
     await_journal(box, 1, PATIENCE)
     cluster.sh("kill -KILL $!; wait $!")
     box.write("marks/go")

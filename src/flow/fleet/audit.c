@@ -5,6 +5,7 @@
 
 #include "core/commitment.h"
 #include "flow/fleet/files.h"
+#include "flow/fleet/output.h"
 #include "host/fd.h"
 #include "host/lines.h"
 
@@ -15,7 +16,7 @@ typedef jb_status visitor(walk *w, jb_arena *arena, uint64_t number, jb_bytes li
 struct walk {
     jb_arena *arena;
     const jb_fleet_audit *audit;
-    int entries_fd;
+    int folder_fd, entries_fd, output_fd;
     jb_json *record;
     jb_fleet fleet;
     bool over; /* a visitor has seen enough */
@@ -23,6 +24,7 @@ struct walk {
     const jb_expect *expect;
     jb_fleet_tree tree;
     jb_fleet_sums sums;
+    bool output_missing;
 
     const char *item;
     uint64_t number;
@@ -32,12 +34,14 @@ struct walk {
 
 static void walk_drop(walk *w)
 {
+    jb_fd_drop(&w->folder_fd);
     jb_fd_drop(&w->entries_fd);
+    jb_fd_drop(&w->output_fd);
 }
 
 static jb_status open_files(walk *w, jb_error *err)
 {
-    JB_AUTO(jb_fd_drop) int fd = open(w->audit->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = w->folder_fd = open(w->audit->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return jb_fail_errno(err, "cannot open the folder %.300s", w->audit->folder);
     jb_status status = jb_document_read(w->arena, fd, JB_FLEET_RECORD_FILE, &w->record, err);
@@ -88,20 +92,27 @@ static jb_status refuse_root(jb_error *err)
 static jb_status verify_entry(walk *w, jb_arena *arena, uint64_t number, jb_bytes line,
                               const jb_fleet_entry *entry, jb_error *err)
 {
-    (void)number, (void)line;
+    (void)line;
     const jb_claims *claims = NULL;
     JB_TRY(jb_fleet_entry_verify(arena, &w->fleet, entry, w->expect, &claims, err));
     jb_fleet_tree_add(&w->tree, jb_fleet_leaf(entry->item, claims->attestation_id));
     jb_fleet_sums_add(&w->sums, &claims->attestation.outcome, claims->total.estimated_uj);
+    if (w->output_fd >= 0)
+        return jb_fleet_output_check(w->output_fd, number, claims, err);
+    for (size_t i = 0; i < JB_FLEET_STREAMS; i++)
+        w->output_missing |= jb_fleet_stream_attested(claims, i, &(jb_id){ 0 });
     return JB_OK;
 }
 
 jb_status jb_fleet_verify_all(jb_arena *arena, const jb_fleet_audit *audit, const jb_expect *expect,
-                              jb_fleet *out, jb_error *err)
+                              jb_fleet *out, bool *output_missing, jb_error *err)
 {
-    JB_AUTO(walk_drop) walk w = { arena, audit, -1, .expect = expect };
+    JB_AUTO(walk_drop) walk w = { arena, audit, -1, -1, -1, .expect = expect };
     JB_TRY(open_files(&w, err));
     JB_TRY_IN(jb_fleet_open(arena, w.record, expect, &w.fleet, err), err, JB_FLEET_RECORD_FILE);
+    w.output_fd = openat(w.folder_fd, JB_FLEET_OUTPUT_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (w.output_fd < 0 && errno != ENOENT)
+        return jb_fail_errno(err, "cannot open the folder " JB_FLEET_OUTPUT_FOLDER);
     JB_TRY(visit_all(&w, verify_entry, err));
     if (!jb_id_equal(jb_fleet_tree_root(&w.tree), w.fleet.root))
         return refuse_root(err);
@@ -110,6 +121,7 @@ jb_status jb_fleet_verify_all(jb_arena *arena, const jb_fleet_audit *audit, cons
         return jb_fail(err, JB_E_DENIED, "the record's sums are not those of its items");
     *out = w.fleet;
     out->sums = w.sums;
+    *output_missing = w.output_missing;
     return JB_OK;
 }
 
@@ -136,7 +148,7 @@ static jb_status prove_entry(walk *w, jb_arena *arena, uint64_t number, jb_bytes
 jb_status jb_fleet_prove(jb_arena *arena, const jb_fleet_audit *audit, const char *item,
                          uint64_t number, jb_json **out, jb_error *err)
 {
-    JB_AUTO(walk_drop) walk w = { arena, audit, -1, .item = item, .number = number };
+    JB_AUTO(walk_drop) walk w = { arena, audit, -1, -1, -1, .item = item, .number = number };
     JB_TRY(open_files(&w, err));
     JB_TRY_IN(jb_fleet_peek(arena, w.record, &w.fleet, err), err, JB_FLEET_RECORD_FILE);
     if (item)

@@ -38,6 +38,11 @@ static jb_status enter(jb_book *book, finding *f, uint64_t end, const jb_job_res
     return jb_arena_check(book->arena, err);
 }
 
+static void show_running(const jb_book *book)
+{
+    book->front->progress(book->front->context, "running", book->finished, book->roll.count);
+}
+
 static jb_status append(jb_book *book, finding *f, const jb_job_result *result, jb_error *err)
 {
     if (!jb_numbered_write(book->journal_fd, f->item.number, f->bundle, &book->journal_bytes)) {
@@ -48,7 +53,7 @@ static jb_status append(jb_book *book, finding *f, const jb_job_result *result, 
         return JB_E_SYSTEM;
     }
     JB_TRY(enter(book, f, book->journal_bytes, result, err));
-    book->front->progress(book->front->context, "running", book->finished, book->roll.count);
+    show_running(book);
     return JB_OK;
 }
 
@@ -81,6 +86,11 @@ static jb_status finished_here(void *context, jb_fleet_item item, const jb_job_r
     return append(book, &f, result, err);
 }
 
+static void idle_here(void *context)
+{
+    show_running(((cursor *)context)->book);
+}
+
 jb_status jb_book_run_here(jb_book *book, size_t jobs, jb_error *err)
 {
     jb_crew crew = {
@@ -93,6 +103,7 @@ jb_status jb_book_run_here(jb_book *book, size_t jobs, jb_error *err)
         .context = &(cursor){ book, 0 },
         .next = next_here,
         .finished = finished_here,
+        .idle = idle_here,
     };
     return jb_crew_run(&crew, err);
 }
@@ -122,23 +133,18 @@ static bool trust_own_nodes(jb_book *book)
 }
 
 /* The move can be repeated, so a kill between it and the journal's line loses nothing. */
-static jb_status check_stream(const jb_book *book, int from_fd, const char *name, jb_id attested,
-                              jb_error *err)
+static jb_status take_output(const jb_book *book, int from_fd, uint64_t number,
+                             const jb_claims *claims, jb_error *err)
 {
-    if (jb_id_equal(attested, jb_id_of(jb_str("")))) {
-        unlinkat(book->output_fd, name, 0);
-        return JB_OK;
+    for (size_t i = 0; i < JB_FLEET_STREAMS; i++) {
+        jb_stream_name name = jb_fleet_stream_name(number, i);
+        if (!jb_fleet_stream_attested(claims, i, &(jb_id){ 0 }))
+            unlinkat(book->output_fd, name.text, 0);
+        else if (from_fd >= 0 && renameat(from_fd, name.text, book->output_fd, name.text) < 0 &&
+                 errno != ENOENT)
+            return jb_fail_errno(err, "cannot move %s", name.text);
     }
-    if (from_fd >= 0 && renameat(from_fd, name, book->output_fd, name) < 0 && errno != ENOENT)
-        return jb_fail_errno(err, "cannot move %s", name);
-    JB_AUTO(jb_fd_drop) int fd = -1;
-    jb_id found;
-    if (jb_plain_open(book->output_fd, name, &fd, err) != JB_OK)
-        return err->status = err->status == JB_E_NOT_FOUND ? JB_E_DENIED : err->status;
-    JB_TRY_IN(jb_fd_id(fd, &found, err), err, "%s", name);
-    if (!jb_id_equal(found, attested))
-        return jb_fail(err, JB_E_DENIED, "%s is not the output that was attested", name);
-    return JB_OK;
+    return jb_fleet_output_check(book->output_fd, number, claims, err);
 }
 
 /* A run that tampering ended is finished too, and it is for a verifier to refuse it. */
@@ -164,13 +170,7 @@ static jb_status check_bundle(jb_arena *arena, jb_book *book, int from_fd, findi
     f->outcome = claims->attestation.outcome;
     if (f->outcome.kind == JB_TERMINATED && f->outcome.breach == JB_BREACH_CANCELLED)
         return jb_fail(err, JB_E_DENIED, "its run was cancelled");
-    const jb_io *io = &claims->attestation.io;
-    jb_id nothing = jb_id_of(jb_str(""));
-    jb_id streams[] = { io->kind == JB_IO_NONE ? nothing : io->stdout_id,
-                        io->kind == JB_IO_APART ? io->stderr_id : nothing };
-    for (size_t i = 0; i < JB_COUNT(streams); i++)
-        JB_TRY(check_stream(book, from_fd, jb_fleet_stream_name(f->item.number, i).text, streams[i],
-                            err));
+    JB_TRY(take_output(book, from_fd, f->item.number, claims, err));
     f->key = *claims->key;
     f->row.attestation_id = claims->attestation_id;
     f->estimated_uj = claims->total.estimated_uj;
@@ -218,7 +218,9 @@ jb_status jb_book_collect(jb_book *book, int fd, uint64_t *offset, int folder_fd
     if (lseek(fd, (off_t)*offset, SEEK_SET) < 0)
         return jb_fail_errno(err, "cannot read results");
     JB_AUTO(jb_line_reader_drop)
-    jb_line_reader lines = { .fd = fd, .max_bytes = JB_FLEET_ENTRY_MAX_BYTES, .offset = *offset };
+    jb_line_reader lines = {
+        .fd = fd, .max_bytes = JB_FLEET_ENTRY_MAX_BYTES, .blanks_long = true, .offset = *offset
+    };
     for (;;) {
         jb_bytes line = { 0 };
         JB_TRY(jb_line_next(&lines, &line, err));

@@ -8,6 +8,7 @@
 #include "flow/fleet/files.h"
 #include "flow/own_key.h"
 #include "host/fd.h"
+#include "host/listing.h"
 #include "store/store.h"
 
 #define JOB_FORMAT "joulebox.fleet-job/1"
@@ -101,6 +102,11 @@ static jb_status begin_job(jb_book *book, jb_error *err)
  */
 static bool is_untouched(const jb_book *book)
 {
+    JB_AUTO(jb_fd_drop)
+    int output = openat(book->fd, JB_FLEET_OUTPUT_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if ((output >= 0 && jb_listing_next(&(jb_listing){ .fd = output })) ||
+        faccessat(book->fd, JB_FLEET_ENTRIES_FILE, F_OK, 0) == 0)
+        return false;
     jb_strings rounds = { 0 };
     struct stat journal;
     jb_error ignored;
@@ -125,10 +131,12 @@ static jb_status settle_job(jb_book *book, jb_error *err)
         JB_TRY_IN(jb_id_read(found[i], &ids[i], err), err, JB_FLEET_JOB_FILE);
     bool same_items = jb_id_equal(ids[ITEMS], book->roll.id);
     if (!same_items || !jb_id_equal(ids[TERMS], book->terms.id))
-        return jb_fail(err, JB_E_DENIED,
-                       "it holds a fleet with %s: repeat that one's command, or name a new folder",
-                       same_items ? "another command, other grants or another working directory"
-                                  : "other items");
+        return jb_fail(
+            err, JB_E_DENIED,
+            "it holds a fleet with %s: repeat that one's command, or name a new folder",
+            same_items
+                ? "another command, other grants, or another environment or working directory"
+                : "other items");
     book->terms.salt = ids[SALT];
     return JB_OK;
 }

@@ -65,6 +65,8 @@ static jb_status write_entries(const jb_book *book, jb_id *root, jb_error *err)
     JB_AUTO(jb_stream_drop) FILE *entries = jb_stream_on(fd);
     jb_fleet_tree tree = { 0 };
     for (uint64_t number = 1; entries && number <= book->roll.count; number++) {
+        if (number % 1024 == 0)
+            JB_TRY(jb_fleet_may_go_on(book->front, err));
         JB_TRY(add_entry(book, number, entries, &tree, err));
         book->front->progress(book->front->context, "sealing", number, book->roll.count);
     }

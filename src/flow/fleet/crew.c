@@ -9,7 +9,14 @@
 
 #include "host/fd.h"
 
-enum { STREAMS = 2, MAX_JOBS = 4096, SPARE_FDS = 48, FDS_PER_JOB = 5, REFUSALS_IN_A_ROW = 8 };
+enum {
+    STREAMS = JB_FLEET_STREAMS,
+    MAX_JOBS = 4096,
+    SPARE_FDS = 48,
+    FDS_PER_JOB = 5,
+    REFUSALS_IN_A_ROW = 8
+};
+enum { IDLE_MS = 500 };
 
 /* A place for one job at a time. Its files serve the next job too if they stay empty. */
 typedef struct {
@@ -109,7 +116,9 @@ static jb_status start(shift *s, seat *at, jb_error *err)
     return JB_OK;
 }
 
-static jb_status check_whole(const jb_job_result *result, jb_error *err)
+/* Slurm and a shutdown signal every process, so a unit may die before its Supervisor hears of it.
+ */
+static jb_status check_whole(const jb_crew *crew, const jb_job_result *result, jb_error *err)
 {
     if (result->status != JB_OK) {
         *err = result->error;
@@ -117,6 +126,8 @@ static jb_status check_whole(const jb_job_result *result, jb_error *err)
     }
     if (result->outcome.kind == JB_TERMINATED && result->outcome.breach == JB_BREACH_CANCELLED)
         return jb_fail(err, JB_E_DENIED, "its run was cancelled");
+    if (result->outcome.kind != JB_COMPLETED)
+        JB_TRY(jb_fleet_may_go_on(crew->front, err));
     if (result->output_errno)
         return jb_fail(err, JB_E_SYSTEM, "its output could not be written: %s",
                        strerror(result->output_errno));
@@ -129,7 +140,7 @@ static void finish(shift *s, seat *at, const jb_job_result *result)
     jb_error err;
     at->job = NULL;
     s->busy--;
-    bool whole = check_whole(result, &err) == JB_OK;
+    bool whole = check_whole(crew, result, &err) == JB_OK;
     s->refusals = whole ? 0 : s->refusals + 1;
     if (whole && keep_streams(crew, at, &err) == JB_OK &&
         crew->finished(crew->context, at->item, result, &err) == JB_OK)
@@ -162,7 +173,10 @@ static void step(shift *s, struct pollfd *waits)
             own += JB_JOB_WAITS;
         }
     }
-    if (poll(waits, (nfds_t)(own - waits), -1) < 0)
+    int ready = poll(waits, (nfds_t)(own - waits), s->crew->idle ? IDLE_MS : -1);
+    if (ready == 0 && s->crew->idle)
+        s->crew->idle(s->crew->context);
+    if (ready <= 0)
         return;
     if (waits[0].revents)
         cancel(s);

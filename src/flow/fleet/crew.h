@@ -17,6 +17,7 @@ typedef struct {
     /* Takes an item that ran to its end, whatever the outcome. Its output is in place. */
     jb_status (*finished)(void *context, jb_fleet_item item, const jb_job_result *result,
                           jb_error *err);
+    void (*idle)(void *context); /* unless NULL, hears that nothing has happened for a while */
 } jb_crew;
 
 /* The most jobs at once that this process has descriptors for, and one for each of its processors.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "core/fleet.h"
 #include "host/fd.h"
@@ -61,9 +62,10 @@ jb_status jb_document_read(jb_arena *arena, int folder_fd, const char *name, jb_
 jb_status jb_subfolder_open(int folder_fd, const char *name, mode_t mode, int *fd, jb_error *err)
 {
     if (mkdirat(folder_fd, name, mode) < 0 && errno != EEXIST)
-        return jb_fail_errno(err, "cannot make the folder %.300s", name);
+        return jb_fail_errno(err, "cannot make the folder %.300s", jb_path_name(name));
     *fd = openat(folder_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return *fd < 0 ? jb_fail_errno(err, "cannot open the folder %.300s", name) : JB_OK;
+    return *fd < 0 ? jb_fail_errno(err, "cannot open the folder %.300s", jb_path_name(name))
+                   : JB_OK;
 }
 
 jb_status jb_subfolder_list(jb_arena *arena, int folder_fd, const char *prefix, jb_strings *out,

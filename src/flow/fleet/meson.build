@@ -5,6 +5,7 @@ sources += files(
   'book_seal.c',
   'crew.c',
   'files.c',
+  'output.c',
   'roll.c',
   'slurm.c',
   'slurm_tools.c',

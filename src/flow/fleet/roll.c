@@ -37,7 +37,8 @@ static jb_status item_of(jb_bytes line, uint64_t number, jb_bytes *out, jb_error
         return jb_fail(
             err, JB_E_MALFORMED,
             "line %" PRIu64 " has a carriage return within it: end lines with LF or CRLF", number);
-    *out = item;
+    bool blank = strspn(text + mark, " \t") >= item.len;
+    *out = jb_bytes_of(item.data, blank ? 0 : item.len);
     return JB_OK;
 }
 
@@ -62,6 +63,8 @@ jb_status jb_roll_make(int folder_fd, int list_fd, jb_roll *roll, jb_error *err)
         row.text_bytes = item.len;
         if (!item.len)
             continue;
+        if (!roll->padded_line && strchr(" \t", item.data[item.len - 1]))
+            roll->padded_line = list.number;
         if (++roll->count > JB_FLEET_MAX_ITEMS)
             return jb_fail(err, JB_E_MALFORMED, "it has more than %d items: split it",
                            JB_FLEET_MAX_ITEMS);

@@ -13,10 +13,11 @@ typedef struct {
 typedef struct {
     int texts_fd, rows_fd; /* start them at -1 */
     uint64_t count;
-    jb_id id; /* of the items, each with a newline */
+    uint64_t padded_line; /* the first that ends in a space or a tab, or zero */
+    jb_id id;             /* of the items, each with a newline */
 } jb_roll;
 
-/* Reads one item a line. Empty lines, a byte order mark and carriage returns before a newline are
+/* Reads one item a line. Blank lines, a byte order mark and carriage returns before a newline are
  * dropped. The files are made in `folder_fd`. */
 JB_MUST_USE jb_status jb_roll_make(int folder_fd, int list_fd, jb_roll *roll, jb_error *err);
 

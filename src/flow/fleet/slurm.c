@@ -72,6 +72,16 @@ static jb_status abandon(const array *a, jb_error *err)
     return err->status;
 }
 
+static jb_status lose_sight(array *a, jb_error *err)
+{
+    jb_error why;
+    jb_error_prefix(err, "the Slurm job %s may still be running", a->name);
+    if (collect(a, &why) != JB_OK)
+        return err->status;
+    return jb_error_append(err, "to go on without it, remove %.300s/" JB_FLEET_WORK_FOLDER "/%s",
+                           a->book->path, a->name);
+}
+
 /* Results are taken after the question, so that none comes too late for an array that is over. */
 static jb_status follow(array *a, jb_error *err)
 {
@@ -83,7 +93,7 @@ static jb_status follow(array *a, jb_error *err)
         uint64_t now_us = jb_steady_us();
         heard_us = asked == JB_OK ? now_us : heard_us;
         if (asked == JB_E_UNSUPPORTED || now_us - heard_us > PATIENCE_S * UINT64_C(1000000))
-            return jb_error_prefix(err, "the Slurm job %s may still be running", a->name);
+            return lose_sight(a, err);
         if (collect(a, err) != JB_OK || jb_fleet_may_go_on(front, err) != JB_OK)
             return abandon(a, err);
         front->progress(front->context, "running", a->book->finished, a->book->roll.count);

@@ -13,9 +13,15 @@
 
 enum { NOT_STARTED = 127 };
 
+/* A user's defaults for squeue and scancel could hide our array from them, or ask a question. */
 static int execute(void *context)
 {
     char *const *argv = context;
+    char **kept = environ;
+    for (char **each = environ; *each; each++)
+        if (!jb_starts_with(*each, "SQUEUE_") && !jb_starts_with(*each, "SCANCEL_"))
+            *kept++ = *each;
+    *kept = NULL;
     execvp(argv[0], argv);
     return NOT_STARTED;
 }

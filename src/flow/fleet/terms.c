@@ -18,8 +18,11 @@ jb_status jb_fleet_terms_make(jb_arena *arena, const jb_request *request, jb_fle
                      .env = request->env,
                      .passed = request->passed,
                      .mounts = request->mounts,
-                     .grants = &grants };
+                     .grants = &grants,
+                     .environment = request->tree ? &request->tree->manifest_id : NULL };
     jb_json *all = jb_unit_json(arena, &unit);
+    if (request->tree) /* a tag may have moved since, or mean another image on a node */
+        jb_json_put(all, "image", jb_json_text(arena, request->tree->digest));
     jb_json_put(all, "inputs", jb_fleet_command_json(arena, &request->inputs));
     if (request->challenged)
         jb_json_put(
@@ -60,13 +63,6 @@ jb_request jb_fleet_request(jb_arena *arena, const jb_fleet_terms *terms, jb_fle
     }
     request.challenged = jb_fleet_challenge(terms, item.number, request.challenge);
     return request;
-}
-
-jb_stream_name jb_fleet_stream_name(uint64_t number, size_t stream)
-{
-    jb_stream_name name;
-    snprintf(name.text, sizeof name.text, "%" PRIu64 ".%s", number, stream ? "stderr" : "stdout");
-    return name;
 }
 
 bool jb_numbered_write(int fd, uint64_t number, jb_bytes rest, uint64_t *written)

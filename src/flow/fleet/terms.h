@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/fleet.h"
+#include "flow/fleet/output.h"
 #include "supervisor/job.h"
 
 typedef struct {
@@ -27,12 +28,6 @@ bool jb_fleet_challenge(const jb_fleet_terms *terms, uint64_t number,
                         uint8_t out[JB_CHALLENGE_BYTES]);
 
 jb_request jb_fleet_request(jb_arena *arena, const jb_fleet_terms *terms, jb_fleet_item item);
-
-/* "NUMBER.stdout" for stream 0, and "NUMBER.stderr" for 1. */
-typedef struct {
-    char text[32];
-} jb_stream_name;
-jb_stream_name jb_fleet_stream_name(uint64_t number, size_t stream);
 
 /* A numbered line is "NUMBER REST". The writer makes one call, and fails with errno set. */
 JB_MUST_USE bool jb_numbered_write(int fd, uint64_t number, jb_bytes rest, uint64_t *written);
