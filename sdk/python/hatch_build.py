@@ -37,8 +37,8 @@ class Programs(BuildHookInterface):  # type: ignore[misc]
         self._run("meson", "setup", build, *settings)
         self._run("ninja", "-C", build, "programs")
         self._run("meson", "install", "-C", build, "--no-rebuild", "--destdir", stage)
-        # A service of root's must not start from an environment that its user can write.
-        for folder in ("lib/systemd", "lib/sysusers.d"):
+        # Neither a service of root's nor an AppArmor profile may name what a user can write.
+        for folder in ("lib/systemd", "lib/sysusers.d", "share/joulebox/apparmor"):
             shutil.rmtree(stage / folder)
         for path in sorted(stage.rglob("*")):
             if path.is_file():

@@ -1,0 +1,1 @@
+"""Man pages and shell completions, made from the program's own --help."""
