@@ -47,14 +47,18 @@ PARTS = [
 NOBODY = 65534
 
 
-def measure(scratch: Path, build: Path, names: list[str], quick: bool) -> str:
+def measure(
+    scratch: Path, build: Path, names: list[str], quick: bool, starts: startup.Starts
+) -> str:
     def size(full: int) -> int:
         return max(2, full // 100) if quick else full
 
     rig = Rig.create(scratch / "caller", build)
     users = [rig, Rig.create(scratch / "nobody", build, NOBODY)] if os.getuid() == 0 else [rig]
     parts: dict[str, Callable[[], list[report.Row]]] = {
-        "startup": lambda: [row for user in users for row in startup.new_log(user, size(1000))],
+        "startup": lambda: [
+            row for user in users for row in starts.measure(user, size(1000), size(41))
+        ],
         "long-log": lambda: startup.long_log(rig, size(1000), size(100_000)),
         "compile": lambda: jobs.compile_sources(rig, size(21)),
         "read": lambda: jobs.read_files(rig, size(41), size(8000)),
@@ -85,7 +89,7 @@ def measure(scratch: Path, build: Path, names: list[str], quick: bool) -> str:
     for name in names:
         print(f"bench: {name}", file=sys.stderr)
         rows += parts[name]()
-    return f"{report.table(rows)}\n\n{machine}"
+    return "\n\n".join([report.table(rows), *starts.notes, machine])
 
 
 def main() -> str | None:
@@ -94,11 +98,17 @@ def main() -> str | None:
     parser.add_argument("--quick", action="store_true", help="tiny sizes; the figures mean nothing")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build folder")
     parser.add_argument("--scratch", default="/var/tmp", help="a folder on the disk to measure on")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the start times there")
     options = parser.parse_args()
+    names, starts = options.only or PARTS, startup.Starts()
+    if options.chart and "startup" not in names:
+        parser.error("--chart needs the part startup")
     try:
         with tempfile.TemporaryDirectory(prefix="joulebox-bench-", dir=options.scratch) as scratch:
             os.chmod(scratch, 0o711)
-            print(measure(Path(scratch), options.build, options.only or PARTS, options.quick))
+            print(measure(Path(scratch), options.build, names, options.quick, starts))
+        if options.chart:
+            options.chart.write_text(starts.svg())
     except (BenchError, OSError) as error:
         return f"bench: {error}"
     return None

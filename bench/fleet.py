@@ -5,9 +5,9 @@ import os
 import shutil
 import statistics
 
+from bench.peers import bubblewrap
 from bench.report import Row, time_row
 from bench.rig import BenchError, Rig, Sample, system_program
-from bench.startup import bubblewrap
 
 TIME_TARGET = 1 / 1.5
 LINEAR = 1.1  # long series of one command differ by about this much
