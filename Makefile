@@ -14,7 +14,7 @@ SANITIZED_CASES = 2
 SANITIZED = JOULEBOX=build-sanitize/joulebox ASAN_OPTIONS=exitcode=99 \
 	UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 
-.PHONY: all install uninstall clean demo test test-slow lint cross bench
+.PHONY: all install uninstall deb clean demo test test-slow lint cross bench
 .NOTPARALLEL:
 
 all:
@@ -27,6 +27,12 @@ install:
 
 uninstall:
 	@scripts/install --remove
+
+deb:
+	@scripts/setup build deb
+	@scripts/build build programs
+	@packaging/deb/build build
+	@scripts/return-to-owner build
 
 clean:
 	rm -rf build build-*/
@@ -43,7 +49,7 @@ test:
 	$(PYTEST) -m 'not slow'
 
 test-slow:
-	@scripts/setup build test sanitize guest model slurm bench
+	@scripts/setup build test sanitize guest model slurm bench deb shells
 	@scripts/build build all
 	@CC=clang scripts/build build-sanitize all -Db_sanitize=address,undefined -Db_lundef=false \
 		-Dc_args=-fno-sanitize-recover=all
@@ -64,6 +70,6 @@ cross:
 
 # BENCH takes the options of `python3 -m bench --help`, as in `make bench BENCH='--only startup'`.
 bench:
-	@scripts/setup build guest bench
+	@scripts/setup build guest bench peers
 	@scripts/build build all
 	@$(PYTHON) -m bench $(BENCH)

@@ -1,10 +1,12 @@
 """The demo, the benchmarks and installation work as the Makefile offers them."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -38,6 +40,24 @@ def test_every_benchmark_gives_a_row():
 
 
 @pytest.mark.slow
+def test_peers_that_are_missing_or_fail_are_reported_and_the_rest_is_charted(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    version = re.search(r"sandlock\) echo (\S+)", (ROOT / "scripts/bench-peers").read_text())[1]
+    program = tmp_path / f"joulebox/sandlock-{version}/bin/sandlock"
+    program.parent.mkdir(parents=True)
+    program.write_text("#!/bin/sh\necho this kernel is too old >&2\nexit 1\n")
+    program.chmod(0o755)
+    chart = tmp_path / "start.svg"
+    result = run(sys.executable, "-m", "bench", "--quick", "--only", "startup", "--chart", chart)
+    assert result.returncode == 0, result.stderr
+    assert re.search("Sandlock was not measured .* this kernel is too old", result.stdout)
+    assert re.search("sandbox-runtime was not measured .* not installed", result.stdout)
+    labels = {each.text for each in ElementTree.parse(chart).iterfind("{*}text")}
+    assert {"joulebox", "bubblewrap"} < labels
+    assert not any("Sandlock" in label for label in labels)
+
+
+@pytest.mark.slow
 def test_install_follows_prefix_and_destdir_and_uninstall_undoes_it(tmp_path):
     checkout, stage = tmp_path / "checkout", tmp_path / "a stage"
     shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "build-*"))
@@ -52,8 +72,12 @@ def test_install_follows_prefix_and_destdir_and_uninstall_undoes_it(tmp_path):
     make("install", "/usr")
     make("install", "/opt/jb")
     assert "verify" in run(stage / "opt/jb/bin/joulebox", "--help").stdout
+    for path in ["man/man1/joulebox-run.1", "zsh/site-functions/_joulebox"]:
+        assert (stage / "opt/jb/share" / path).exists()
+    foreign = stage / "usr/share/man/man1/another.1"
+    foreign.touch()
     make("uninstall", "/usr")
-    assert not [path for path in (stage / "usr").rglob("*") if not path.is_dir()]
+    assert [path for path in (stage / "usr").rglob("*") if not path.is_dir()] == [foreign]
     assert (stage / "opt/jb/bin/joulebox").exists()
     owners = {path.lstat().st_uid for path in (checkout / "build").rglob("*")}
     assert owners == {checkout.stat().st_uid}

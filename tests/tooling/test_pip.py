@@ -3,24 +3,14 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-
-# (module (func (export "_start")))
-EMPTY_MODULE = b"\0asm\1\0\0\0\1\4\1\x60\0\0\3\2\1\0\7\n\1\6_start\0\0\n\4\1\2\0\x0b"
+from installed import AS_NOBODY, ROOT, main_job, run
 
 pytestmark = pytest.mark.slow
-
-
-def run(*command, status=0, **options):
-    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -58,20 +48,18 @@ def test_install_move_use_and_uninstall(url, tmp_path):
 
     installed = json.loads(run("meson", "introspect", "--installed", ROOT / "build")).values()
     names = {path.name for path in files_in(venv)}
-    wanted = {Path(path).name for path in installed if "/lib/sys" not in path} | {"py.typed"}
-    assert wanted - names == set()
+    wanted = {Path(path).name for path in installed if "/lib/sys" not in path}
+    assert (wanted - {"man1"} | {"py.typed", "joulebox-run.1"}) - names == set()
     assert "joulebox-sensor.service" not in names  # root's services do not belong in a venv
 
     env = {"PATH": "/usr/bin:/bin", "JOULEBOX_HOME": tmp_path / "state", "HOME": tmp_path}
     shown = run(venv / "bin/python", ROOT / "examples/embed.py", env=env, cwd="/")
     assert "verified at S2" in shown
-    # A credential needs a helper program. Nothing is connected to.
-    program, endpoint = venv / "bin/joulebox", "localhost:9"
-    run(program, "secret", "set", "api", "--for", endpoint, input="not-a-real-secret", env=env)
-    run(program, "run", "--net", endpoint, "--credential", "api", "true", env=env, cwd="/")
-    module = tmp_path / "empty.wasm"
-    module.write_bytes(EMPTY_MODULE)
-    run(program, "run", module, env=env, cwd="/")
+    main_job(f"{venv}/bin:/usr/bin:/bin")
+    if os.getuid() == 0:
+        with tempfile.TemporaryDirectory(dir="/tmp") as shared:  # pytest's folders are root's alone
+            shutil.copytree(venv, shared, symlinks=True, dirs_exist_ok=True)
+            main_job(f"{shared}/bin:/usr/bin:/bin", *AS_NOBODY)
 
     pip(venv, "uninstall", "--yes", "joulebox")
     assert files_in(venv) == before
