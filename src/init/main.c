@@ -207,14 +207,6 @@ static void withdraw(jb_init *init)
             *c = '\0';
 }
 
-/* What the caller ignored, the unit should not; and an ignored SIGCHLD would hide its exit. */
-static void reset_signals(void)
-{
-    static const uint64_t default_action[4];
-    for (int signal = 1; signal <= 64; signal++)
-        (void)jb_sys(SYS_rt_sigaction, signal, default_action, 0, sizeof(uint64_t));
-}
-
 void jb_init_main(long *stack)
 {
     static jb_init init; /* too large for a stack; only the pages in use are ever touched */
@@ -222,7 +214,6 @@ void jb_init_main(long *stack)
     init.envp = init.argv + stack[0] + 1;
     if (!jb_init_tell((jb_init_news){ .kind = JB_NEWS_READY }, -1))
         jb_sys_exit(1);
-    reset_signals();
     if (!receive_start(&init))
         jb_sys_exit(1);
     init.tracer.bare = init.start.boundary != JB_BOUNDARY_JAIL;

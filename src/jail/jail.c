@@ -61,21 +61,22 @@ static void plan_setup(jb_arena *arena, jb_jail *jail, const int streams[3], boo
         .low_ports = spec->inbound.count && spec->inbound.items[0] < 1024,
         .kv = spec->kv,
         .inference = spec->inference,
+        .helped = spec->boundary == JB_BOUNDARY_JAIL && !spec->layout.hostile && jail->aside,
     };
 }
 
 /* Some schedulers leave a new task waiting behind its parent although another core is idle. It
  * keeps all our cores: the first call only moves it. */
-static void move_aside(pid_t pid)
+static bool move_aside(pid_t pid)
 {
     cpu_set_t all;
     int here = sched_getcpu();
     if (here < 0 || sched_getaffinity(0, sizeof all, &all) < 0)
-        return;
+        return false;
     cpu_set_t others = all;
     CPU_CLR((size_t)here, &others);
-    if (sched_setaffinity(pid, sizeof others, &others) == 0)
-        sched_setaffinity(pid, sizeof all, &all);
+    return sched_setaffinity(pid, sizeof others, &others) == 0 &&
+           sched_setaffinity(pid, sizeof all, &all) == 0;
 }
 
 /* Set-up runs in our memory, so nothing is copied for it, and beside us. It inherits a mask that
@@ -101,8 +102,7 @@ static const char *clone_setup(jb_jail *jail, uint8_t *stack)
               CLONE_VM | CLONE_FILES | CLONE_PIDFD | namespaces | SIGCHLD, &jail->setup, &init);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     jail->init = pid < 0 ? -1 : init;
-    if (pid > 0)
-        move_aside(pid);
+    jail->aside = pid > 0 && move_aside(pid);
     return pid >= 0 ? NULL : namespaces ? "make a user namespace" : "start a process";
 }
 
@@ -243,14 +243,32 @@ static jb_tier tier_established(const jb_jail *jail)
     return jail->spec->engine_tier ? jail->spec->engine_tier : JB_S3;
 }
 
-static jb_status await_init(jb_jail *jail, jb_error *err)
+/* False when set-up has ended without such a message. */
+static bool hear_setup(const jb_jail *jail, void *message, size_t size)
 {
     struct pollfd waits[] = { { jail->control, POLLIN, 0 }, { jail->init, POLLIN, 0 } };
-    while (poll(waits, JB_COUNT(waits), -1) < 0)
-        if (errno != EINTR)
-            return jb_fail_errno(err, "wait for the jail");
+    while (poll(waits, JB_COUNT(waits), -1) < 0 && errno == EINTR)
+        continue;
+    return recv(jail->control, message, size, MSG_DONTWAIT) == (ssize_t)size;
+}
+
+static bool help_setup(jb_jail *jail)
+{
+    char byte = 0;
+    if (!hear_setup(jail, &byte, 1))
+        return false;
+    int helper = jb_setup_help(&jail->setup, jail->init);
+    bool told = send(jail->control, "", 1, MSG_NOSIGNAL) == 1;
+    while (helper > 0 && waitpid(helper, NULL, __WALL) < 0 && errno == EINTR)
+        continue;
+    return told;
+}
+
+static jb_status await_init(jb_jail *jail, bool expected, jb_error *err)
+{
     jb_init_news news;
-    if (recv(jail->control, &news, sizeof news, MSG_DONTWAIT) == sizeof news) {
+    if (expected && hear_setup(jail, &news, sizeof news)) {
+        jb_fd_drop(&jail->setup.handles[JB_HANDLE_OURS]);
         jb_fd_drop(&jail->setup.control);
         jb_fd_drop(&jail->setup.handles[JB_HANDLE_SUPERVISOR]);
         jb_fd_drop(&jail->setup.handles[JB_HANDLE_SETUP]);
@@ -301,10 +319,11 @@ jb_status jb_jail_build(jb_arena *arena, jb_jail *jail, const jb_jail_spec *spec
     JB_TRY(jb_arena_check(arena, err));
     if (release_setup(jail, err) != JB_OK)
         return blame_grant(spec, err);
+    bool goes_on = !jail->setup.plan.helped || help_setup(jail);
     jb_status chosen = choose_methods(arena, jail, err);
     jb_cgroups_sweep(&jail->cgroups);
     /* Set-up is left to finish in any case: it has descriptors in our table. */
-    if (await_init(jail, err) != JB_OK)
+    if (await_init(jail, goes_on, err) != JB_OK)
         return blame_grant(spec, err);
     if (jail->setup.boundary == JB_BOUNDARY_JAIL)
         jail->decoys = jb_decoys_note(&spec->layout, jail->setup.handles[JB_HANDLE_ROOT]);

@@ -79,6 +79,7 @@ typedef struct {
     jb_decoys decoys;
     jb_claim claim;
     uint8_t *stack; /* for set-up; NULL once that has been started */
+    bool aside;     /* set-up has a core other than ours */
     int init;       /* a pidfd */
     int control;    /* readable when there is news */
 

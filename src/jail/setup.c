@@ -45,8 +45,7 @@ static bool write_map(jb_setup *setup, const char *path, const char *text)
 
 static bool map_user(jb_setup *setup)
 {
-    return write_map(setup, "/proc/self/setgroups", "deny") &&
-           write_map(setup, "/proc/self/uid_map", setup->plan.uid_map) &&
+    return write_map(setup, "/proc/self/uid_map", setup->plan.uid_map) &&
            write_map(setup, "/proc/self/gid_map", setup->plan.gid_map);
 }
 
@@ -115,17 +114,16 @@ static bool stage_init(jb_setup *setup)
 }
 
 /* Init keeps two capabilities across its exec, within the new user namespace. Nothing that it or
- * the unit executes can gain another, whatever its user id. */
+ * the unit executes can gain another, whatever its user id. Set-up has them all until that exec. */
 static bool narrow_capabilities(jb_setup *setup)
 {
     static const int kept[] = { CAP_SYS_ADMIN, CAP_DAC_OVERRIDE };
-    uint32_t mask = 1 << CAP_SYS_ADMIN | 1 << CAP_DAC_OVERRIDE;
-    uint32_t held = mask | 1 << CAP_SETPCAP;
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct sets[2] = {
-        { .effective = held, .permitted = held, .inheritable = mask },
-    };
-    int result = jb_sys(SYS_capset, &header, sets);
+    struct __user_cap_data_struct sets[2] = { 0 };
+    int result = jb_sys(SYS_capget, &header, sets);
+    sets[0].inheritable = 1 << CAP_SYS_ADMIN | 1 << CAP_DAC_OVERRIDE;
+    if (result == 0)
+        result = jb_sys(SYS_capset, &header, sets);
     for (size_t i = 0; result == 0 && i < JB_COUNT(kept); i++)
         result = jb_sys(SYS_prctl, PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, kept[i]);
     if (result == 0)
@@ -135,6 +133,14 @@ static bool narrow_capabilities(jb_setup *setup)
         dropped++;
     bool past_last = result == -EINVAL && dropped > CAP_AUDIT_READ;
     return jb_setup_did(setup, past_last ? 0 : result, "give up capabilities", NULL);
+}
+
+/* What the caller ignored, the unit should not; and an ignored SIGCHLD would hide its exit. */
+static void reset_signals(void)
+{
+    static const uint64_t default_action[4];
+    for (int signal = 1; signal <= 64; signal++)
+        (void)jb_sys(SYS_rt_sigaction, signal, default_action, 0, sizeof(uint64_t));
 }
 
 /* Gives init its descriptors by number, and no others. Returns that of its program, or -errno. */
@@ -180,7 +186,7 @@ static void become_init(jb_setup *setup)
 
 /* Both ends of the socket are in one table, so only its pidfd tells that the Supervisor has gone.
  */
-static bool await_plan(const jb_setup *setup)
+bool jb_setup_await(const jb_setup *setup)
 {
     struct pollfd waits[] = {
         { setup->control, POLLIN, 0 },
@@ -199,28 +205,30 @@ static bool prepare_without_plan(jb_setup *setup)
            jb_setup_did(setup, jb_sys(SYS_mount, 0, "/", 0, MS_REC | MS_PRIVATE),
                         "make the mounts private", NULL) &&
            open_ipc_table(setup, JB_HANDLE_SEGMENTS, "/proc/sysvipc/shm") &&
-           open_ipc_table(setup, JB_HANDLE_QUEUES, "/proc/sysvipc/msg");
+           open_ipc_table(setup, JB_HANDLE_QUEUES, "/proc/sysvipc/msg") &&
+           write_map(setup, "/proc/self/setgroups", "deny") && narrow_capabilities(setup);
 }
 
 static bool follow_plan(jb_setup *setup)
 {
     return map_user(setup) && shift_uptime(setup) && jb_setup_network(setup) &&
            jb_setup_root(setup) && (!setup->plan.terminal || open_terminal(setup)) &&
-           stage_init(setup) && enter(setup) && narrow_capabilities(setup);
+           stage_init(setup) && enter(setup);
 }
 
 /* Without namespaces, the Supervisor has done the rest before it made this process. */
 static bool prepare(jb_setup *setup)
 {
     if (setup->boundary == JB_BOUNDARY_JAIL)
-        return prepare_without_plan(setup) && await_plan(setup) && follow_plan(setup);
-    return await_plan(setup) && enter(setup);
+        return prepare_without_plan(setup) && jb_setup_await(setup) && follow_plan(setup);
+    return jb_setup_await(setup) && enter(setup);
 }
 
 int jb_setup_run(void *context)
 {
     jb_setup *setup = context;
     int mask = jb_sys(SYS_umask, 0);
+    reset_signals();
     if (prepare(setup)) {
         (void)jb_sys(SYS_umask, mask);
         become_init(setup);

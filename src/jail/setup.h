@@ -4,6 +4,8 @@
  * was prepared beforehand, with raw system calls: no allocation, lock, stdio or errno. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "init/protocol.h"
 #include "jail/landlock.h"
 
@@ -15,6 +17,7 @@ typedef enum {
     JB_HANDLE_SUPERVISOR, /* its pidfd */
     JB_HANDLE_STAGE,      /* the file system behind scratch and scaffolding */
     JB_HANDLE_ROOT,       /* the unit's "/" */
+    JB_HANDLE_OURS,       /* the stage's copy of the tree */
     JB_HANDLE_RULESET,
     JB_HANDLE_SEGMENTS, /* the jail's /proc/sysvipc/shm */
     JB_HANDLE_QUEUES,   /* and msg */
@@ -46,18 +49,23 @@ typedef struct {
     int streams[3];
     bool terminal;
     bool egress, low_ports, kv, inference;
+    bool helped; /* the Supervisor has a core to lend: see setup_help.c */
 } jb_setup_plan;
+
+typedef struct {
+    const char *action; /* NULL unless a step failed */
+    const char *path;
+    int os_errno;
+} jb_setup_failure;
 
 typedef struct {
     jb_setup_plan plan; /* complete once a byte arrives on `control` */
     jb_boundary_kind boundary;
     int control;
     int handles[JB_HANDLES];
-    struct {
-        const char *action; /* NULL unless a step failed */
-        const char *path;
-        int os_errno;
-    } failure;
+    atomic_size_t next_branch; /* the first place that nobody has begun */
+    jb_setup_failure failure;
+    jb_setup_failure helpers_failure; /* complete once a second byte arrives */
 } jb_setup;
 
 /* The function to clone. It returns only after a failure. */
@@ -65,6 +73,20 @@ int jb_setup_run(void *setup);
 
 /* Builds the layout and the Landlock ruleset, and makes the former this process's root. */
 bool jb_setup_root(jb_setup *setup);
+
+/* Takes branches of the tree from `next` and builds them, until none is left. */
+bool jb_setup_branches(jb_setup *setup, atomic_size_t *next);
+
+/* Waits for a byte from the Supervisor. False when that has gone. */
+bool jb_setup_await(const jb_setup *setup);
+
+/* Both do nothing unless the plan is `helped`. */
+bool jb_setup_ask_help(jb_setup *setup);
+bool jb_setup_await_help(jb_setup *setup);
+
+/* For the Supervisor, when set-up has asked. `process` is set-up's pidfd. Returns the helper, which
+ * has left our memory and is to be reaped as a clone child; or -1. */
+int jb_setup_help(jb_setup *setup, int process);
 
 /* Brings up the loopback and binds the name server's socket; later, does what the plan adds. */
 bool jb_setup_loopback(jb_setup *setup);

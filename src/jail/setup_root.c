@@ -273,26 +273,82 @@ static bool make_stage(jb_setup *setup)
            add_rule(setup, result, &memfds);
 }
 
-static bool make_places(jb_setup *setup, int ours)
+static bool waits_for_others(const jb_place *place)
+{
+    return place->kind == JB_PLACE_ALIAS || place->kind == JB_PLACE_TWIN;
+}
+
+/* A branch is a name in "/" and all that is beneath it. Returns the index after it. */
+static size_t end_of_branch(const jb_layout *layout, size_t first)
+{
+    size_t end = first + 1;
+    while (end < layout->count && layout->places[end].outer)
+        end++;
+    return end;
+}
+
+static bool make_branch(jb_setup *setup, size_t first)
+{
+    const jb_layout *layout = setup->plan.layout;
+    int ours = setup->handles[JB_HANDLE_OURS];
+    bool sound = true;
+    for (size_t i = first, end = end_of_branch(layout, first); sound && i < end; i++) {
+        const jb_place *place = &layout->places[i];
+        sound = (!place->made || make_name(setup, ours, place)) &&
+                (!place->mounted || waits_for_others(place) || is_blank_in_proc(layout, place) ||
+                 attach(setup, ours, place));
+    }
+    return sound;
+}
+
+bool jb_setup_branches(jb_setup *setup, atomic_size_t *next)
+{
+    const jb_layout *layout = setup->plan.layout;
+    for (size_t first = *next; first < layout->count;) {
+        if (!atomic_compare_exchange_strong(next, &first, end_of_branch(layout, first)))
+            continue;
+        if (layout->places[first].kind != JB_PLACE_PROC && !make_branch(setup, first))
+            return false;
+        first = *next;
+    }
+    return true;
+}
+
+/* No helper can, since it is outside the namespace that /proc is to show. */
+static bool make_proc(jb_setup *setup)
+{
+    const jb_layout *layout = setup->plan.layout;
+    for (size_t i = 1; i < layout->count; i = end_of_branch(layout, i))
+        if (layout->places[i].kind == JB_PLACE_PROC && !make_branch(setup, i))
+            return false;
+    return jb_setup_did(setup, jb_sys(SYS_fchdir, setup->handles[JB_HANDLE_ROOT]),
+                        "change the root", NULL) &&
+           blank_out_proc(setup);
+}
+
+static bool attach_each(jb_setup *setup, jb_place_kind kind)
+{
+    const jb_layout *layout = setup->plan.layout;
+    for (size_t i = 1; i < layout->count; i++)
+        if (layout->places[i].kind == kind &&
+            !attach(setup, setup->handles[JB_HANDLE_OURS], &layout->places[i]))
+            return false;
+    return true;
+}
+
+static bool make_places(jb_setup *setup)
 {
     const jb_layout *layout = setup->plan.layout;
     int root = setup->handles[JB_HANDLE_ROOT];
     if (root < 0)
-        root = jb_setup_hold(setup, JB_HANDLE_ROOT, mount_for(setup, ours, layout->places));
-    bool sound = jb_setup_did(setup, move_to_workbench(root), "mount", "/") &&
-                 add_rule(setup, root, layout->places);
-    for (size_t i = 1; sound && i < layout->count; i++) {
-        const jb_place *place = &layout->places[i];
-        sound = (!place->made || make_name(setup, ours, place)) &&
-                (!place->mounted || place->kind == JB_PLACE_ALIAS ||
-                 is_blank_in_proc(layout, place) || attach(setup, ours, place));
-    }
-    sound = sound && jb_setup_did(setup, jb_sys(SYS_fchdir, root), "change the root", NULL) &&
-            blank_out_proc(setup);
-    /* Last, so that each shows the masks in its folder too. */
-    for (size_t i = 1; sound && i < layout->count; i++)
-        sound = layout->places[i].kind != JB_PLACE_ALIAS || attach(setup, ours, &layout->places[i]);
-    return sound;
+        root = jb_setup_hold(setup, JB_HANDLE_ROOT,
+                             mount_for(setup, setup->handles[JB_HANDLE_OURS], layout->places));
+    setup->next_branch = 1;
+    /* Aliases are last, so that each shows the masks in its folder too. */
+    return jb_setup_did(setup, move_to_workbench(root), "mount", "/") &&
+           add_rule(setup, root, layout->places) && jb_setup_ask_help(setup) && make_proc(setup) &&
+           jb_setup_branches(setup, &setup->next_branch) && jb_setup_await_help(setup) &&
+           attach_each(setup, JB_PLACE_TWIN) && attach_each(setup, JB_PLACE_ALIAS);
 }
 
 /* The old root lands on top of the new one, and leaves with the stage still attached to it. */
@@ -319,9 +375,9 @@ bool jb_setup_root(jb_setup *setup)
         return false;
     if (!make_stage(setup))
         return false;
-    int ours = open_exact(setup->handles[JB_HANDLE_STAGE], JB_STAGE_ROOT);
-    bool made = jb_setup_did(setup, ours, "mount", "/") && make_places(setup, ours);
-    (void)jb_sys(SYS_close, ours);
+    int ours = jb_setup_hold(setup, JB_HANDLE_OURS,
+                             open_exact(setup->handles[JB_HANDLE_STAGE], JB_STAGE_ROOT));
+    bool made = jb_setup_did(setup, ours, "mount", "/") && make_places(setup);
     (void)jb_setup_hold(setup, JB_HANDLE_SETUP_2, -1);
     return made && pivot(setup);
 }
