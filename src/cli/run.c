@@ -183,6 +183,8 @@ int jb_command_run_answering(jb_arena *arena, char *const *argv, jb_run_answer *
             "  joulebox run --rw . --memory 512M --timeout 60s -- python3 analyse.py data.csv",
     };
     jb_run_options_table(false, &syntax);
+    JB_AUTO(jb_jail_drop)
+    jb_jail *jail = jb_run_options_need_jail(arena, &syntax, argv) ? jb_jail_begin(arena, JB_S2) : NULL;
     jb_error err;
     jb_run_options options;
     if (jb_run_options_read(arena, &syntax, argv, &options, &err) != JB_OK)
@@ -196,8 +198,9 @@ int jb_command_run_answering(jb_arena *arena, char *const *argv, jb_run_answer *
             (jb_vnc_request){ options.request.vnc.port, answer->tell_vnc, .on_stderr = false };
     if (check_options(&options, &err) != JB_OK)
         return jb_say_error(&err, EXIT_REFUSED);
-    JB_AUTO(jb_jail_drop)
-    jb_jail *jail = jb_jail_begin(arena, jb_grants_tier(&options.request.grants, NULL));
+    if (!jail)
+        jail = jb_jail_begin(arena, jb_grants_tier(&options.request.grants, NULL));
+    jb_jail_is_last(jail);
     /* The state folder is made first, so that the plan finds it and hides it. */
     JB_AUTO(jb_store_drop) jb_store *store = NULL;
     if (jb_store_open(arena, &store, &err) != JB_OK)

@@ -241,6 +241,21 @@ static jb_status check_tier(const jb_grants *grants, jb_error *err)
                    why, needed, needed);
 }
 
+bool jb_run_options_need_jail(jb_arena *arena, const jb_syntax *syntax, char *const *argv)
+{
+    jb_args args;
+    jb_error ignored;
+    if (jb_args_read(arena, syntax, argv, &args, &ignored) != JB_OK || args.help)
+        return false;
+    for (size_t i = 0; i < args.count; i++) {
+        size_t option = args.given[i].option;
+        if (option == JB_OPT_TIER || option == JB_OPT_GRANTS || option == JB_OPT_ENVIRONMENT ||
+            option == JB_OPT_POOL)
+            return false;
+    }
+    return args.words.count > 0;
+}
+
 jb_status jb_run_options_read(jb_arena *arena, const jb_syntax *syntax, char *const *argv,
                               jb_run_options *out, jb_error *err)
 {

@@ -14,6 +14,10 @@ typedef struct {
 /* The table for a command's syntax. Only the one for `plan` has --json. */
 void jb_run_options_table(bool for_plan, jb_syntax *syntax);
 
+/* Whether a command line is certain to need a jail, and to start nothing before that. It is quick,
+ * so that the jail can be begun before the options are read. */
+bool jb_run_options_need_jail(jb_arena *arena, const jb_syntax *syntax, char *const *argv);
+
 /* JB_E_MALFORMED is a mistake in the command line itself, or in the grants file. */
 JB_MUST_USE jb_status jb_run_options_read(jb_arena *arena, const jb_syntax *syntax,
                                           char *const *argv, jb_run_options *out, jb_error *err);

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/number.h"
+#include "host/clock.h"
 #include "host/fd.h"
 #include "jail/census.h"
 #include "jail/jail.h"
@@ -17,6 +18,7 @@ typedef union {
 jb_status jb_jail_start(jb_jail *jail, bool foreground, jb_error *err)
 {
     jail->start.foreground = foreground;
+    jail->started_us = jb_steady_us();
     size_t group_bytes = jail->cgroups.count * sizeof(jb_cgroup);
     size_t fd_bytes = group_bytes + (jail->claim.lock < 0 ? 0 : sizeof(int));
     descriptors attached = { .space = { 0 } };
@@ -52,8 +54,10 @@ static jb_init_news receive(jb_jail *jail)
         got = recvmsg(jail->control, &message, MSG_CMSG_CLOEXEC);
     while (got < 0 && (errno == EINTR || errno == ECONNRESET));
     /* Someone on the host killed init, and with it the unit. */
-    if (got != sizeof news)
+    if (got != sizeof news) {
+        jail->last = false; /* only init's exit shows that the unit has gone */
         return (jb_init_news){ .kind = JB_NEWS_ENDED, .value = SIGKILL };
+    }
     if (message.msg_controllen)
         memcpy(news.kind == JB_NEWS_LISTENER ? &jail->listener : &jail->socket,
                CMSG_DATA(&attached.header), sizeof(int));

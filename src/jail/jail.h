@@ -80,6 +80,7 @@ typedef struct {
     jb_claim claim;
     uint8_t *stack; /* for set-up; NULL once that has been started */
     bool aside;     /* set-up has a core other than ours */
+    bool last;      /* see jb_jail_is_last */
     int init;       /* a pidfd */
     int control;    /* readable when there is news */
 
@@ -90,6 +91,7 @@ typedef struct {
     int loaded;         /* a process that is held after an exec, until jb_jail_judge; or zero */
     bool failed, ended; /* after `failed` the program never ran */
     jb_init_news failure, end;
+    uint64_t started_us;
 } jb_jail;
 
 /* Starts on the namespaces, which are the slowest part and need no plan, so that the caller can
@@ -165,6 +167,10 @@ unsigned jb_jail_probes(const jb_jail *jail);
 
 /* Lets init begin to take the jail down, while the caller does other work. */
 void jb_jail_dismiss(jb_jail *jail);
+
+/* Says that this process ends with the run. Dropping a jail whose unit was brief then removes the
+ * cgroups, but need not wait while the kernel takes init and the empty namespaces down. */
+void jb_jail_is_last(jb_jail *jail);
 
 /* Leaves no process, mount or cgroup. Accepts a pointer to NULL. */
 void jb_jail_drop(jb_jail **jail);
