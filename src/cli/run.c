@@ -184,7 +184,8 @@ int jb_command_run_answering(jb_arena *arena, char *const *argv, jb_run_answer *
     };
     jb_run_options_table(false, &syntax);
     JB_AUTO(jb_jail_drop)
-    jb_jail *jail = jb_run_options_need_jail(arena, &syntax, argv) ? jb_jail_begin(arena, JB_S2) : NULL;
+    jb_jail *jail =
+        jb_run_options_need_jail(arena, &syntax, argv) ? jb_jail_begin(arena, JB_S2) : NULL;
     jb_error err;
     jb_run_options options;
     if (jb_run_options_read(arena, &syntax, argv, &options, &err) != JB_OK)

@@ -2,7 +2,8 @@
  *
  * The Supervisor would only wait meanwhile. So it starts a helper, and is suspended until that
  * ends. The helper enters set-up's user and mount namespaces, and both take branches of the tree
- * from one counter. Where a helper cannot start or enter, it takes none, and set-up does them all. */
+ * from one counter. Where a helper cannot start or enter, it takes none, and set-up does them all.
+ */
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
