@@ -85,7 +85,7 @@ class Story(Chain):
         return self
 
     def execute(self, energy_uj=4200, grants=GRANTS, head=None, ran=(), **members):
-        storage = dict.fromkeys(("read", "write", "delete"), ["/w/**"])
+        storage = {mode: ["/w/**"] for mode in ("read", "write", "delete")}
         start = {"argv": ["true"], "cwd": "/workspace", "env": {}, "mounts": {"/workspace": "/w"}}
         unit = {"image_id": content_id(b"true"), "entrypoint": start}
         unit |= {"grants": grants | {"storage": storage}} | dict(ran)
