@@ -133,6 +133,28 @@ def witnessed(unit: Any) -> set[bytes]:
     return {descriptor.encode(), head + "\0".join(texts).encode(), table}
 
 
+def run_records() -> set[bytes]:
+    """Each as it is, and as the cores that run_record.c links and signs."""
+    records = [each["record"] for each in vectors("durable.json", "valid")]
+    cores = [[json.loads(line)["core"] for line in each.splitlines()] for each in records]
+    return {
+        text.encode() for text in records + ["\n".join(map(json.dumps, each)) for each in cores]
+    }
+
+
+def archives() -> set[bytes]:
+    """In the form that archive.c reads: no bytes, a text, a folder of both, and one of that."""
+
+    def folder(*entries: tuple[int, int]) -> bytes:
+        return b"\x11\0\0\0\0\0\0\0joulebox.folder/1" + b"".join(
+            struct.pack("<QB4QB31x", 1, 97 + at, kind, 0o644, 0, 0, named)
+            for at, (kind, named) in enumerate(entries)
+        )
+
+    objects = [b"", b"text", folder((1, 1), (3, 1), (4, 0)), folder((2, 2), (2, 2), (1, 2))]
+    return {bytes(5) + b"".join(bytes([len(each)]) + each for each in objects[:n]) for n in (3, 4)}
+
+
 def seeds() -> dict[str, set[bytes]]:
     files = [vector["file"] for vector in vectors("grants.json", "accepted", "refused")]
     bundles = [vector["bundle"] for vector in vectors("bundles.json", "valid", "invalid")]
@@ -155,6 +177,8 @@ def seeds() -> dict[str, set[bytes]]:
             bytes.fromhex(core["tee"]["report_hex"]),
             b"-33.8688,151.2093",
         },
+        "archive": archives(),
+        "run_record": run_records(),
         "build": {(CONFORMANCE.parent / "examples/build/build.json").read_bytes()}
         | {json.dumps(each["receipt"]["core"]).encode() for each in builds}
         | {json.dumps(each["provenance"]).encode() for each in builds if "provenance" in each},

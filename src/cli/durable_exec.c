@@ -50,6 +50,8 @@ static void say_result(jb_arena *arena, const jb_job_result *result, bool explai
     bool completed = result->outcome.kind == JB_COMPLETED;
     for (size_t i = 0; (!completed || explained) && i < result->notes.count; i++)
         jb_say("note: %s", result->notes.items[i]);
+    for (size_t i = 0; !quiet && i < result->hints.count; i++)
+        jb_say("hint, for a new run: %s", result->hints.items[i]);
     for (size_t i = 0; i < result->denial_count && (explained || (!quiet && i < DENIALS_SHOWN));
          i++)
         jb_say("denied %s: a new run could allow it (%s)", result->denials[i].target,

@@ -102,6 +102,8 @@ static jb_status execute(jb_mcp_call *call, jb_error *err)
         return jb_fail(err, JB_E_NOT_FOUND,
                        "nothing ran: its program is not installed, not granted or not executable");
     jb_mcp_run_result(call, &request, result);
+    if (call->failed || result->denial_count)
+        jb_mcp_add_text(call, "A durable run's grants are fixed: to change them, start another.");
     if (status != JB_OK) {
         const char *error = jb_arena_format(call->arena, "it is not yet in the run's record: %s",
                                             jb_text_printable_in(call->arena, err->text));

@@ -119,6 +119,8 @@ def test_an_export_replaces_a_file_and_follows_no_link(user_box, kind):
 def test_a_later_version_of_the_setting_is_refused_and_can_be_removed(user_box):
     run = started(user_box)
     setting = run.folder / "setting.json"
-    setting.write_text(json.dumps(json.loads(setting.read_text()) | {"format": "joulebox.durable/2"}))
+    setting.write_text(
+        json.dumps(json.loads(setting.read_text()) | {"format": "joulebox.durable/2"})
+    )
     refused(run.show(), "setting.json", "joulebox.durable/")
     run.remove().ok()

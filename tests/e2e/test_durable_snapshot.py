@@ -69,8 +69,9 @@ def test_s13_what_a_unit_closed_to_its_owner_is_kept(box):
     run.remove().ok()
 
 
-def test_a_workspace_past_the_limits_stays_active(user_box):
-    run = started(user_box)
+def test_a_workspace_past_the_limits_stays_active(make_box):
+    box = make_box(os.geteuid())  # paths this long could not be handed to another user
+    run = started(box)
     run.exec(PYTHON, "-ISc", NEST, 256).ok()
     run.suspend(preexec_fn=usual_descriptors).ok()
     run.resume(preexec_fn=usual_descriptors).ok()
@@ -82,7 +83,7 @@ def test_a_workspace_past_the_limits_stays_active(user_box):
     run.exec(PYTHON, "-ISc", NEST, 1500).ok()
     refused(run.suspend(), "stays active", "256 deep")
     run.remove(preexec_fn=usual_descriptors).ok()
-    assert not list((user_box.root / "state.workspaces").iterdir())
+    assert not list((box.root / "state.workspaces").iterdir())
 
 
 def test_s13_a_failed_write_loses_nothing(user_box):

@@ -61,7 +61,7 @@ def test_s11_a_call_reaches_only_the_runs_and_grants_that_the_server_allows(user
     assert sh(client, f"cat {data}/file").ok()["stdout"] == "data"
     client.call("durable_start", name="agent-b").ok()
     denied = sh(client, f"cat {data}/file", "agent-b")
-    assert denied.failed and "call's grants" not in denied.text
+    assert denied.failed and "start another" in denied.content[-1]["text"]
 
 
 def test_s14_the_servers_environment_is_the_runs(user_box):
@@ -81,6 +81,8 @@ def test_s13_a_cancelled_call_and_a_killed_server_lose_nothing(user_box):
         client.call("durable_show" if number else "durable_start", name=NAME).ok()
         call = client.start("durable_exec", name=NAME, argv=["sh", "-c", f">{mark}; sleep 25"])
         wait_until((run.workspace() / mark).exists)
-        client.process.kill() if number else client.notify("notifications/cancelled", requestId=call)
+        client.process.kill() if number else client.notify(
+            "notifications/cancelled", requestId=call
+        )
     assert run.sh("ls").ok().out == "cancelled\nkilled\n"
     assert run.kinds() == ["Started", "Executed", "Executed", "Executed"]

@@ -1,5 +1,6 @@
 /* Preloaded, it kills the process that is about to make change number $DIE_AT to a file, counting
- * those of its forks too. A write is left half done. With $DIE_BOTH, a fork takes the command along.
+ * those of its forks too. A write is left half done. With $DIE_BOTH, a fork takes the command
+ * along.
  */
 #include <signal.h>
 #include <stdio.h>
