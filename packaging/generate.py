@@ -21,6 +21,7 @@ def main(program: Path, folder: Path) -> None:
     (folder / "man1").mkdir(parents=True)
     for name, text in man.pages(root, version, time.strftime("%Y-%m-%d", moment)):
         (folder / "man1" / name).write_text(text)
+    commands.add_borrowed_options(root)
     for name, shell in [
         ("joulebox.bash", completions.bash),
         ("_joulebox", completions.zsh),

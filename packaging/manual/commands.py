@@ -64,6 +64,10 @@ class Command:
         """What its words are, apart from options and their values."""
         return takes(re.sub(r"--[\w-]+( [A-Z]\S*)?", "", self.usage))
 
+    @property
+    def name_before_program(self) -> bool:
+        return self.takes == Takes.PROGRAM and self.usage.startswith(f"{self.name} NAME ")
+
     def walk(self) -> Iterator["Command"]:
         yield self
         for child in self.children:
@@ -131,3 +135,12 @@ def read(program: Path) -> Command:
                 child = replace(child, summary=said, usage=usage, has_page=False)
             command.children.append(child)
     return root
+
+
+def add_borrowed_options(root: Command) -> None:
+    """Some helps do not list the options of `run`, but say that they take them."""
+    run = next(command for command in root.children if command.words[-1] == "run")
+    for command in root.walk():
+        if re.search(r"options of `(joulebox )?run`", one_line(command.about)):
+            own = {option.name for option in command.options}
+            command.options.extend(option for option in run.options if option.name not in own)

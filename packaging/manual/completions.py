@@ -22,6 +22,8 @@ _joulebox() {
             : "${takes:=TEXT}" # bash splits a word at these
         elif [[ $takes ]]; then
             takes=''
+        elif [[ $operands == NAME && $word != -* ]]; then
+            operands=PROGRAM
         elif [[ $operands == PROGRAM && $word != -* ]]; then
             break
         elif [[ $operands == PROGRAM && $word == -- ]]; then
@@ -72,7 +74,8 @@ def bash(root: Command) -> Iterator[str]:
         yield f"        commands='{' '.join(child.words[-1] for child in command.children)}'"
         yield f"        options='{' '.join(option.name for option in command.options)}'"
         yield f"        values=({' '.join(values)})"
-        yield f"        operands={command.takes.name}\n        ;;"
+        yield f"        operands={'NAME' if command.name_before_program else command.takes.name}"
+        yield "        ;;"
     yield "    esac\n}"
     yield BASH.rstrip()
 
@@ -99,7 +102,7 @@ def zsh(root: Command) -> Iterator[str]:
     yield f"#compdef joulebox\n{NOTICE}"
     for command in root.walk():
         yield f"\n{zsh_function(command)}() {{"
-        flags, specs = "-S", [zsh_option(option) for option in command.options]
+        specs = [zsh_option(option) for option in command.options]
         action = ZSH_ACTIONS.get(command.takes, "")
         if command.children:
             rows = (f"{child.words[-1]}:{child.summary}".rstrip(":") for child in command.children)
@@ -109,12 +112,14 @@ def zsh(root: Command) -> Iterator[str]:
             yield "        shift words\n        ((CURRENT--))"
             yield f"        {zsh_function(command)}_$words[1]\n        return\n    fi"
             specs.append(f"1: :{{_describe command subcommands; {action}}}")
+        if command.name_before_program:
+            yield "    if [[ $words[2] != -* ]]; then\n        ((CURRENT > 2)) || return"
+            yield "        shift words\n        ((CURRENT--))\n    fi"
         if command.takes == Takes.PROGRAM:
-            flags += " -A '-*'"
             specs.append("*:::program:_normal")
         elif action:
             specs.append(f"*: :{action}")
-        yield " \\\n        ".join([f"    _arguments {flags} :", *map(shlex.quote, specs)]) + "\n}"
+        yield " \\\n        ".join(["    _arguments -S :", *map(shlex.quote, specs)]) + "\n}"
     yield '\n_joulebox "$@"'
 
 
@@ -123,12 +128,16 @@ FISH = r"""
 function __joulebox_read
     set -l command joulebox
     set -l words (commandline -opc)
+    set -l names 0
     set -e words[1]
     while set -q words[1]
         if contains -- "$command $words[1]" $__joulebox_commands
             set command "$command $words[1]"
+            contains -- $command $__joulebox_named; and set names 1
         else if contains -- "$command $words[1]" $__joulebox_valued
             set -q words[2]; and set -e words[2]
+        else if test $names = 1; and not string match -q -- '-*' $words[1]
+            set names 0
         else if contains -- $command $__joulebox_runners
             string match -qr -- '^-.' $words[1]; or break
         end
@@ -164,10 +173,12 @@ def fish(root: Command) -> Iterator[str]:
     commands = list(root.walk())
     valued = (f"{c.name} {option.name}" for c in commands for option in c.options if option.value)
     runners = (command.name for command in commands if command.takes == Takes.PROGRAM)
+    named = (command.name for command in commands if command.name_before_program)
     yield NOTICE
     yield f"set -g __joulebox_commands {fish_quote(*(command.name for command in commands))}"
     yield f"set -g __joulebox_valued {fish_quote(*valued)}"
     yield f"set -g __joulebox_runners {fish_quote(*runners)}"
+    yield f"set -g __joulebox_named {fish_quote(*named)}"
     yield FISH
     for command in commands:
         start = f"complete -c joulebox -n \"__joulebox_at '{command.name}'\""

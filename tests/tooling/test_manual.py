@@ -50,6 +50,11 @@ CASES = [
     ("build exp", "build|export"),
     ("build data.c", "build|data.csv"),
     ("build export --prov", "build|export|--provenance"),
+    ("build --mem", "build|--memory"),
+    ("fleet run --memory 1G --job", "fleet|run|--memory|1G|--jobs"),
+    ("durable exec work --qui", "durable|exec|work|--quiet"),
+    ("durable exec work -- some-pro", "durable|exec|work|--|some-program"),
+    ("durable exec work some-program --qui", "durable|exec|work|some-program|--qui"),
     ("doctor data.c", "doctor|data.c"),
 ]
 
