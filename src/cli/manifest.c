@@ -106,10 +106,5 @@ static jb_status show(jb_arena *arena, const jb_args *args, jb_error *err)
 
 int jb_command_manifest(jb_arena *arena, char *const *argv)
 {
-    jb_error err;
-    jb_args args;
-    int exit_status = 0;
-    if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &exit_status))
-        return exit_status;
-    return show(arena, &args, &err) == JB_OK ? 0 : jb_say_error(&err, JB_EXIT_REFUSED);
+    return jb_usage_run(arena, &syntax, argv, show);
 }

@@ -209,9 +209,9 @@ static jb_status apply(jb_run_reading *r)
     }
     if (r->option == JB_OPT_ENVIRONMENT) /* it names the file itself */
         return jb_option_environment(r);
-    JB_TRY_IN(appliers[r->option](r), r->err, "%s %.*s", name,
-              r->option == JB_OPT_ENV ? (int)strcspn(r->value, "=") : 300,
-              r->value ? r->value : "");
+    const char *value = r->value ? r->value : "";
+    JB_TRY_IN(appliers[r->option](r), r->err, "%s%s%.*s", name, *value ? " " : "",
+              r->option == JB_OPT_ENV ? (int)strcspn(value, "=") : 300, value);
     return JB_OK;
 }
 

@@ -161,6 +161,9 @@ static jb_status print_run(jb_arena *arena, const jb_record *record, const jb_tr
     ROW("signed by", "%s, as run number %" PRIu64, jb_trust_signer_text(arena, trust, claims),
         claims->receipt.sequence);
     print_ids(claims);
+    const jb_json *unit = jb_json_get(record->bundle, "unit");
+    if (jb_json_get(unit, "environment"))
+        ROW("environment", "%s", text_in(unit, "environment"));
     print_high_tiers(arena, claims);
     print_grants(arena, &claims->unit.grants);
     print_unsigned(arena, &record->details);
@@ -200,10 +203,5 @@ static jb_status show(jb_arena *arena, const jb_args *args, jb_error *err)
 
 int jb_command_show(jb_arena *arena, char *const *argv)
 {
-    jb_error err;
-    jb_args args;
-    int exit_status = 0;
-    if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &exit_status))
-        return exit_status;
-    return show(arena, &args, &err) == JB_OK ? 0 : jb_say_error(&err, JB_EXIT_REFUSED);
+    return jb_usage_run(arena, &syntax, argv, show);
 }

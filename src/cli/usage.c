@@ -25,6 +25,17 @@ bool jb_usage_read(jb_arena *arena, const jb_syntax *syntax, char *const *argv, 
     return false;
 }
 
+int jb_usage_run(jb_arena *arena, const jb_syntax *syntax, char *const *argv,
+                 jb_status (*work)(jb_arena *arena, const jb_args *args, jb_error *err))
+{
+    jb_error err;
+    jb_args args;
+    int exit_status = 0;
+    if (!jb_usage_read(arena, syntax, argv, 1, 1, &args, &exit_status))
+        return exit_status;
+    return work(arena, &args, &err) == JB_OK ? 0 : jb_say_error(&err, JB_EXIT_REFUSED);
+}
+
 bool jb_usage_has(const jb_args *args, size_t option)
 {
     for (size_t i = 0; i < args->count; i++)
