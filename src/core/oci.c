@@ -129,6 +129,37 @@ jb_status jb_oci_check_platform(const jb_json *config, const char *architecture,
                    text_at(config, "os"), text_at(config, "architecture"), architecture);
 }
 
+static bool is_lookalike(jb_bytes key, const char *name)
+{
+    if (key.len != strlen(name) || jb_bytes_equal(key, jb_str(name)))
+        return false;
+    for (size_t i = 0; i < key.len; i++)
+        if ((key.data[i] | 0x20) != (name[i] | 0x20))
+            return false;
+    return true;
+}
+
+/* skopeo reads the manifest too, and Go takes "URLs" and "url\u017f" for "urls". */
+static jb_status check_spelling(const jb_json *object, jb_error *err)
+{
+    static const char *const names[] = { "config",    "digest", "layers", "manifests",
+                                         "mediaType", "size",   "urls" };
+    JB_TRY(jb_json_expect(object, JB_JSON_OBJECT, err));
+    JB_JSON_EACH(member, object) {
+        bool doubtful = false;
+        for (size_t i = 0; i < member->key.len; i++)
+            doubtful |= member->key.data[i] >= 0x80;
+        for (size_t i = 0; i < JB_COUNT(names); i++)
+            doubtful |= is_lookalike(member->key, names[i]);
+        if (doubtful)
+            return jb_fail(
+                err, JB_E_DENIED,
+                "its manifest has a member \"%.40s\", which readers may take for another",
+                (const char *)member->key.data);
+    }
+    return JB_OK;
+}
+
 static jb_json *descriptor_of(jb_arena *arena, const char *type, const char *digest, uint64_t size)
 {
     jb_json *descriptor = jb_json_object(arena);
@@ -141,6 +172,7 @@ static jb_json *descriptor_of(jb_arena *arena, const char *type, const char *dig
 static jb_status read_blob(const jb_json *descriptor, uint64_t most_bytes, const char **digest,
                            uint64_t *size, jb_error *err)
 {
+    JB_TRY(check_spelling(descriptor, err));
     JB_TRY(read_digest(descriptor, digest, err));
     if (first_of(descriptor, "urls"))
         return jb_fail(err, JB_E_DENIED, "%s is to be fetched from a URL of the image's choice",
@@ -151,7 +183,7 @@ static jb_status read_blob(const jb_json *descriptor, uint64_t most_bytes, const
 }
 
 static jb_status add_layer(jb_arena *arena, const jb_json *layer, jb_json *layers,
-                           uint64_t *sum_bytes, jb_error *err)
+                           jb_oci_image *image, jb_error *err)
 {
     const char *type = text_at(layer, "mediaType");
     const char *digest = NULL;
@@ -163,7 +195,8 @@ static jb_status add_layer(jb_arena *arena, const jb_json *layer, jb_json *layer
                        "--dest-compress-format gzip",
                        type);
     JB_TRY(read_blob(layer, JB_INTEGER_MAX, &digest, &size, err));
-    *sum_bytes += size;
+    image->layer_bytes += size;
+    jb_strings_add(arena, &image->blobs, digest);
     type = gzip ? OCI_TYPE "layer.v1.tar+gzip" : OCI_TYPE "layer.v1.tar";
     jb_json_append(layers, descriptor_of(arena, type, digest, size));
     return JB_OK;
@@ -178,8 +211,10 @@ jb_status jb_oci_image_read(jb_arena *arena, const jb_json *manifest, jb_oci_ima
     if (!jb_json_get(manifest, "config") || !first_of(manifest, "layers"))
         return jb_fail(err, JB_E_UNSUPPORTED,
                        "it is no OCI or Docker (schema 2) image with layers");
+    JB_TRY(check_spelling(manifest, err));
     JB_TRY(read_blob(jb_json_get(manifest, "config"), JB_OCI_MAX_DOCUMENT_BYTES, &image.config,
                      &size, err));
+    jb_strings_add(arena, &image.blobs, image.config);
     jb_json *copy = jb_json_object(arena);
     jb_json_put(copy, "schemaVersion", jb_json_uint(arena, 2));
     jb_json_put(copy, "config",
@@ -188,11 +223,23 @@ jb_status jb_oci_image_read(jb_arena *arena, const jb_json *manifest, jb_oci_ima
     for (const jb_json *layer = first_of(manifest, "layers"); layer; layer = layer->next) {
         if (++count > JB_OCI_MAX_LAYERS)
             return jb_fail(err, JB_E_UNSUPPORTED, "it has more than %d layers", JB_OCI_MAX_LAYERS);
-        JB_TRY(add_layer(arena, layer, layers, &image.layer_bytes, err));
+        JB_TRY(add_layer(arena, layer, layers, &image, err));
     }
     JB_TRY(jb_jcs(arena, copy, &image.as_oci, err));
     *out = image;
     return JB_OK;
+}
+
+jb_status jb_oci_check_layers(const jb_json *config, const jb_oci_image *image, jb_error *err)
+{
+    size_t count = 0;
+    for (const jb_json *each = first_of(jb_json_get(config, "rootfs"), "diff_ids"); each;
+         each = each->next)
+        count++;
+    if (count == image->blobs.count - 1)
+        return JB_OK;
+    return jb_fail(err, JB_E_MALFORMED, "its manifest has %zu layers, and its configuration %zu",
+                   image->blobs.count - 1, count);
 }
 
 jb_status jb_oci_index_of(jb_arena *arena, jb_bytes manifest, jb_bytes *out, jb_error *err)

@@ -34,12 +34,17 @@ JB_MUST_USE jb_status jb_oci_find_platform(const jb_json *index, const char *arc
 
 typedef struct {
     const char *config; /* its digest */
+    jb_strings blobs;   /* the digests of that and of the layers */
     uint64_t layer_bytes;
     jb_bytes as_oci; /* a manifest of the same blobs, under OCI's media types */
 } jb_oci_image;
 
 JB_MUST_USE jb_status jb_oci_image_read(jb_arena *arena, const jb_json *manifest, jb_oci_image *out,
                                         jb_error *err);
+
+/* Refuses a configuration that lists more or fewer layers than the manifest. */
+JB_MUST_USE jb_status jb_oci_check_layers(const jb_json *config, const jb_oci_image *image,
+                                          jb_error *err);
 
 /* The index.json of a layout that has this one manifest, as "latest". */
 JB_MUST_USE jb_status jb_oci_index_of(jb_arena *arena, jb_bytes manifest, jb_bytes *out,

@@ -110,6 +110,20 @@ static jb_status single_out(const getting *g, jb_bytes manifest, jb_oci_referenc
     return write_index(g, source->name, manifest);
 }
 
+/* skopeo would wait for ever at a pipe or a terminal, and every other fetch behind it. */
+static jb_status check_blobs(const getting *g, const jb_oci_image *image)
+{
+    for (size_t i = 0; i < image->blobs.count; i++) {
+        const char *path = blob_in(g, g->from.name, image->blobs.items[i]);
+        struct stat info;
+        if (stat(path, &info) < 0)
+            return jb_fail_errno(g->err, "cannot read %.300s", path);
+        if (!S_ISREG(info.st_mode))
+            return jb_fail(g->err, JB_E_MALFORMED, "%.300s is not a file", path);
+    }
+    return JB_OK;
+}
+
 /* Makes DRAFT/layout, and gives the image's configuration. */
 static jb_status fetch(const getting *g, const char *digest, jb_bytes *config)
 {
@@ -130,15 +144,18 @@ static jb_status fetch(const getting *g, const char *digest, jb_bytes *config)
     jb_oci_reference source = g->from;
     const char *layout = NULL;
     const char *blobs = NULL;
-    if (source.layout)
+    if (source.layout) {
+        JB_TRY(check_blobs(g, &image));
         JB_TRY(single_out(g, bytes, &source));
+    }
     JB_TRY(make_folder(g, "layout", &layout));
     JB_TRY(make_folder(g, "layout/blobs", &blobs));
     blobs = jb_path_join(g->arena, blobs, "sha256");
-    JB_TRY(jb_skopeo_copy(g->arena, &source, digest, blobs, g->err));
+    JB_TRY(jb_skopeo_copy(g->arena, &source, digest, blobs, image.layer_bytes, g->err));
     JB_TRY(read_document(g, blob_in(g, layout, image.config), config));
     JB_TRY(jb_oci_open(g->arena, *config, image.config, &document, g->err));
     JB_TRY(jb_oci_check_platform(document, g->architecture, g->err));
+    JB_TRY(jb_oci_check_layers(document, &image, g->err));
     JB_TRY(write_file(g, blobs, hex_of(jb_oci_digest(g->arena, image.as_oci)), image.as_oci));
     return write_index(g, layout, image.as_oci);
 }

@@ -1,13 +1,23 @@
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "flow/image_steps.h"
 #include "host/child.h"
 #include "host/fd.h"
 #include "host/file.h"
+#include "host/listing.h"
 
-enum { NOT_INSTALLED = 127 };
+enum { NOT_INSTALLED = 127, WATCH_EVERY_MS = 50 };
+
+/* skopeo copies a blob to its end, whatever size the manifest gave it, and only then checks it. */
+typedef struct {
+    const char *folder; /* NULL when nothing is copied */
+    uint64_t most_bytes;
+} room;
 
 const char *jb_last_complaint(jb_arena *arena, int fd)
 {
@@ -29,7 +39,33 @@ static int become(void *argv)
     return errno == ENOENT ? NOT_INSTALLED : 1;
 }
 
-static jb_status run(jb_arena *arena, const char *const *argv, jb_bytes *output, jb_error *err)
+static bool overflows(room into)
+{
+    uint64_t sum_bytes = 0;
+    struct stat info;
+    JB_AUTO(jb_fd_drop)
+    int fd = into.folder ? open(into.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    jb_listing listing = { .fd = fd };
+    for (const struct dirent64 *entry; fd >= 0 && (entry = jb_listing_next(&listing));)
+        if (fstatat(fd, entry->d_name, &info, 0) == 0)
+            sum_bytes += (uint64_t)info.st_size;
+    return sum_bytes > into.most_bytes;
+}
+
+/* False if the child had to be stopped. */
+static bool await(int child, room into, siginfo_t *end)
+{
+    bool stopped = false;
+    while (poll(&(struct pollfd){ child, POLLIN, 0 }, 1, WATCH_EVERY_MS) <= 0)
+        if (!stopped && (stopped = overflows(into)))
+            jb_child_signal(child, SIGKILL);
+    while (waitid(P_PIDFD, (id_t)child, end, WEXITED) < 0 && errno == EINTR)
+        continue;
+    return !stopped;
+}
+
+static jb_status run(jb_arena *arena, const char *const *argv, room into, jb_bytes *output,
+                     jb_error *err)
 {
     JB_AUTO(jb_fd_drop) int said = memfd_create("said", MFD_CLOEXEC);
     JB_AUTO(jb_fd_drop) int complaints = memfd_create("complaints", MFD_CLOEXEC);
@@ -41,8 +77,8 @@ static jb_status run(jb_arena *arena, const char *const *argv, jb_bytes *output,
     siginfo_t end = { 0 };
     jb_status status =
         jb_child_start((int[]){ -1, said, complaints, -1 }, become, (void *)argv, &child, err);
-    while (status == JB_OK && waitid(P_PIDFD, (id_t)child, &end, WEXITED) < 0 && errno == EINTR)
-        continue;
+    if (status == JB_OK && !await(child, into, &end))
+        status = jb_fail(err, JB_E_DENIED, "more was served than the sizes in its manifest allow");
     signal(SIGCHLD, before);
     JB_TRY(status);
     if (end.si_code == CLD_EXITED && end.si_status == NOT_INSTALLED)
@@ -76,11 +112,11 @@ jb_status jb_skopeo_inspect(jb_arena *arena, const jb_oci_reference *registry, c
                            source_of(arena, registry, digest),
                            NULL };
     JB_TRY(jb_arena_check(arena, err));
-    return run(arena, argv, out, err);
+    return run(arena, argv, (room){ 0 }, out, err);
 }
 
 jb_status jb_skopeo_copy(jb_arena *arena, const jb_oci_reference *from, const char *digest,
-                         const char *folder, jb_error *err)
+                         const char *folder, uint64_t layer_bytes, jb_error *err)
 {
     const char *argv[] = { "skopeo",
                            "--command-timeout=2h",
@@ -93,5 +129,6 @@ jb_status jb_skopeo_copy(jb_arena *arena, const jb_oci_reference *from, const ch
                            NULL };
     jb_bytes ignored;
     JB_TRY(jb_arena_check(arena, err));
-    return run(arena, argv, &ignored, err);
+    room into = { folder, layer_bytes + UINT64_C(4) * JB_OCI_MAX_DOCUMENT_BYTES };
+    return run(arena, argv, into, &ignored, err);
 }

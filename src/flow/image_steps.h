@@ -11,9 +11,11 @@ JB_MUST_USE jb_status jb_skopeo_inspect(jb_arena *arena, const jb_oci_reference 
                                         const char *digest, jb_bytes *out, jb_error *err);
 
 /* Copies the blobs of the manifest `digest` to the new `folder`, each named by its hex digits. For
- * a layout, `from` names one that has only that image. */
+ * a layout, `from` names one that has only that image. It is stopped when more comes than the
+ * manifest's `layer_bytes` and the documents can account for. */
 JB_MUST_USE jb_status jb_skopeo_copy(jb_arena *arena, const jb_oci_reference *from,
-                                     const char *digest, const char *folder, jb_error *err);
+                                     const char *digest, const char *folder, uint64_t layer_bytes,
+                                     jb_error *err);
 
 /* Has umoci unpack the layout DRAFT/layout as DRAFT/out/tree, in a jail that may write only in
  * DRAFT/out. It is stopped once the disk has lost more than `most_bytes`. */

@@ -109,6 +109,7 @@ void jb_images_abandon(const jb_images *images)
 typedef struct {
     const char *name;
     uint64_t size_bytes, used_ns;
+    int lock_fd; /* -1 unless it is to go */
 } stored;
 
 static int by_use(const void *left, const void *right)
@@ -126,7 +127,7 @@ static jb_status list_entries(jb_arena *arena, const jb_images *images, stored *
     for (const struct dirent64 *entry; fd >= 0 && (entry = jb_listing_next(&listing));) {
         char text[32];
         struct stat info;
-        stored found = { .name = jb_arena_text(arena, jb_str(entry->d_name)) };
+        stored found = { .name = jb_arena_text(arena, jb_str(entry->d_name)), .lock_fd = -1 };
         jb_file_peek(fd, jb_path_join(arena, found.name, "size"), text, sizeof text);
         if (!jb_decimal(jb_str(text), &found.size_bytes) || fstatat(fd, found.name, &info, 0) < 0)
             continue;
@@ -138,7 +139,8 @@ static jb_status list_entries(jb_arena *arena, const jb_images *images, stored *
     return errno ? jb_fail_errno(err, "cannot list %.300s", images->path) : JB_OK;
 }
 
-/* An entry moves into the draft first, so that no kill leaves half of it under its name. */
+/* Nothing goes unless that makes enough room. An entry moves into the draft first, so that no kill
+ * leaves half of it under its name. */
 static jb_status make_room(jb_arena *arena, const jb_images *images, uint64_t sum_bytes,
                            jb_error *err)
 {
@@ -150,11 +152,18 @@ static jb_status make_room(jb_arena *arena, const jb_images *images, uint64_t su
     if (count)
         qsort(items, count, sizeof *items, by_use);
     for (size_t i = 0; i < count && sum_bytes > images->bound_bytes; i++) {
-        const char *name = items[i].name;
-        JB_AUTO(jb_fd_drop) int fd = enter(images->fd, name);
-        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
-            renameat(images->fd, name, images->fd, jb_path_join(arena, DRAFT, name)) == 0)
+        JB_AUTO(jb_fd_drop) int fd = enter(images->fd, items[i].name);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0) {
+            items[i].lock_fd = jb_fd_take(&fd);
             sum_bytes -= items[i].size_bytes;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *name = items[i].name;
+        if (items[i].lock_fd >= 0 && sum_bytes <= images->bound_bytes &&
+            renameat(images->fd, name, images->fd, jb_path_join(arena, DRAFT, name)) < 0)
+            sum_bytes += items[i].size_bytes;
+        jb_fd_drop(&items[i].lock_fd);
     }
     if (sum_bytes > images->bound_bytes)
         return jb_fail(err, JB_E_DENIED,

@@ -1,11 +1,14 @@
 """How the image of an environment is fetched, checked, unpacked and cached (§14)."""
 
+import contextlib
+import http.server
 import json
 import os
 import shutil
 import stat
 import subprocess
 import tarfile
+import threading
 
 import pytest
 from images import Project, base, entry, folder, layer, link, registry
@@ -124,9 +127,13 @@ def test_what_cannot_be_fetched_safely_is_refused_before_it_is(user_box):
 
     for image, words in [
         (with_layer(urls=[f"file://{user_box.root}/none"]), "a URL of the image's choice"),
+        (with_layer(URLs=[f"file://{user_box.root}/none"]), "may take for another"),
+        (with_layer(**{"url\u017f": [f"file://{user_box.root}/none"]}), "may take for another"),
+        (layout.image(base(), edit=lambda each: each.update(Layers=[])), "may take for another"),
         (with_layer(digest="sha256:../../key.json"), "not a SHA-256 digest"),
         (with_layer(size=1 << 40), "raise JOULEBOX_IMAGE_CACHE"),
         (with_layer(mediaType="application/vnd.oci.image.layer.v1.tar+zstd"), "not tar or gzip"),
+        (layout.image(base(), base(), edit=lambda each: each["layers"].pop()), "configuration 2"),
         (layout.image(base(), architecture="s390x"), "it is for linux/s390x"),
         (layout.index(layout.image(base(), architecture="s390x")), "has no image for linux/"),
     ]:
@@ -140,6 +147,62 @@ def test_what_cannot_be_fetched_safely_is_refused_before_it_is(user_box):
     ]:
         project.declare(image=reference)
         assert words in project.refusal()
+
+
+def test_a_blob_that_is_no_file_holds_up_no_fetch(user_box):
+    project = Project(user_box)
+    manifest = json.loads(project.layout.blob(project.digest).read_bytes())
+    blob = project.layout.blob(manifest["layers"][1]["digest"])
+    blob.unlink()
+    os.mkfifo(blob)
+    assert "is not a file" in project.refusal()
+
+
+def test_a_registry_that_serves_more_than_it_declared_is_cut_off(user_box):
+    project = Project(user_box)
+    manifest = json.loads(project.layout.blob(project.digest).read_bytes())
+    overlong = manifest["layers"][1]["digest"]
+    over = threading.Event()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            digest = self.path.rpartition("/")[2]
+            self.send_response(200)
+            self.send_header("Content-Type", manifest["mediaType"])
+            self.end_headers()
+            with contextlib.suppress(ConnectionError):
+                if digest == overlong:
+                    self.wfile.write(bytes(32 << 20))
+                    over.wait()
+                elif digest:
+                    self.wfile.write(project.layout.blob(digest).read_bytes())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            project.declare(image=f"127.0.0.1:{server.server_port}/tools@{project.digest}")
+            assert "more was served" in project.refusal()
+        finally:
+            over.set()
+            server.shutdown()
+    assert os.listdir(user_box.state / "images-1") == []
+
+
+def test_no_image_is_evicted_for_one_that_would_not_fit_anyway(user_box):
+    project = Project(user_box)
+    holder = user_box.popen(
+        "--environment", ".", "sh", "-c", "echo up; read a", stdin=subprocess.PIPE
+    )
+    assert holder.line() == "up\n"
+    size = int((project.cached()[0] / "size").read_text())
+    project.layout.tag(project.layout.image(layer(entry("small"))))
+    project.run("/small").expect(126)
+    before = project.cached()
+    user_box.env["JOULEBOX_IMAGE_CACHE"] = str(size * 3 // 2)
+    project.layout.tag(project.layout.image(base(), layer(entry("opt/more"))))
+    assert "beside the images in use" in project.refusal()
+    holder.finish(b"\n").ok()
+    assert project.cached() == before and len(before) == 2
 
 
 def test_the_cache_evicts_the_least_used_but_none_in_use(user_box):
