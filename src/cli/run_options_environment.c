@@ -18,6 +18,7 @@ struct jb_declared {
     jb_manifest manifest;
     const char *file;   /* as it was named */
     const char *folder; /* that it is in, resolved */
+    size_t own_mounts;  /* how many of the mounts the options gave */
     jb_image_tree tree;
     const jb_json *config; /* NULL until the image is at hand */
 };
@@ -109,8 +110,8 @@ static jb_manifest_scope scope_of(const jb_run_reading *r)
     for (size_t i = 0; i < request->passed.count; i++) {
         const char *name = request->passed.items[i];
         const char *value = getenv(name);
-        jb_strings_add(r->arena, &scope.inherited,
-                       jb_arena_format(r->arena, "%s=%s", name, value ? value : ""));
+        jb_strings_add(r->arena, value ? &scope.inherited : &scope.unset,
+                       value ? jb_arena_format(r->arena, "%s=%s", name, value) : name);
     }
     return scope;
 }
@@ -124,7 +125,7 @@ static const char *member_text(const jb_json *mount, const char *key)
 static const char *mounted_at(const jb_run_reading *r, const char *at)
 {
     const jb_unit_mounts *mounts = &r->options->request.mounts;
-    for (size_t i = 0; i < mounts->count; i++)
+    for (size_t i = 0; i < r->declared->own_mounts; i++)
         if (strcmp(mounts->items[i].at, at) == 0)
             return mounts->items[i].folder;
     return NULL;
@@ -134,20 +135,24 @@ static jb_status add_bind(jb_run_reading *r, const jb_manifest_scope *scope, con
                           const char *at, const char **folder)
 {
     const char *type = member_text(mount, "type");
+    const char *written = member_text(mount, "source");
     const char *source = NULL;
     jb_resolved found;
-    if (strcmp(type, "bind") != 0 || strchr(at, ':'))
+    if (at[0] != '/' || strchr(at, ':'))
+        return jb_fail(r->err, JB_E_MALFORMED, "a target is an absolute path without a colon");
+    if (strcmp(type, "bind") != 0)
         return jb_fail(r->err, JB_E_DENIED,
                        "choose a folder for this %s mount: add --rw DIR --mount DIR:%.300s", type,
                        at);
-    JB_TRY(jb_manifest_expand(r->arena, &r->declared->manifest, scope, member_text(mount, "source"),
-                              false, &source, r->err));
-    JB_TRY(jb_resolve(r->arena, scope->workspace, source, NULL, &found, r->err));
-    if (!S_ISDIR(found.type))
+    JB_TRY(jb_manifest_expand(r->arena, &r->declared->manifest, scope, written, false, &source,
+                              r->err));
+    /* The file may have put a passed secret in the path, so only what was written is repeated. */
+    if (jb_resolve(r->arena, scope->workspace, source, NULL, &found, r->err) != JB_OK ||
+        !S_ISDIR(found.type))
         return jb_fail(r->err, JB_E_DENIED,
-                       "%.300s is not a folder, and only folders are mounted: remove the mount, "
-                       "and grant a file at its own path",
-                       found.path);
+                       "%.300s is not a folder, and only folders are mounted: make it, or remove "
+                       "the mount and grant a file at its own path",
+                       written);
     *folder = found.path;
     r->value = jb_arena_format(r->arena, "%s:%s", found.path, at);
     return jb_option_mount(r);
@@ -161,14 +166,15 @@ static jb_status add_mount(jb_run_reading *r, const jb_manifest_scope *scope,
                               (const char *)mount->key.data, true, &at, r->err));
     if (at[0] && at[1] && jb_ends_with(at, "/"))
         at = jb_arena_text(r->arena, jb_bytes_of(at, strlen(at) - 1));
+    bool read_only = jb_json_get(mount, "read_only");
     if (strcmp(member_text(mount, "type"), "tmpfs") == 0 &&
         jb_text_lists(jb_str("/tmp /dev/shm"), ' ', at))
-        return JB_OK;
+        return read_only ? jb_fail(r->err, JB_E_DENIED, "a unit's is writable: remove readonly")
+                         : JB_OK;
     const char *folder = mounted_at(r, at);
     if (!folder)
         JB_TRY(add_bind(r, scope, mount, at, &folder));
     const char *word = jb_text_shell_word(r->arena, folder);
-    bool read_only = jb_json_get(mount, "read_only");
     unsigned modes = jb_storage_modes(storage, folder) | jb_storage_modes_sifted(storage, folder);
     for (size_t i = 0; modes && i < storage->count; i++)
         if (jb_path_within(storage->rules[i].path, folder))
@@ -203,6 +209,7 @@ static jb_status complete(jb_run_reading *r)
     jb_image_tree *tree = &declared->tree;
     jb_manifest_scope scope = scope_of(r);
     jb_storage storage;
+    declared->own_mounts = r->options->request.mounts.count;
     JB_TRY(jb_storage_compile(r->arena, r->grants, &storage, r->err));
     for (const jb_json *each = manifest->mounts ? manifest->mounts->first : NULL; each;
          each = each->next)

@@ -12,6 +12,7 @@ typedef struct {
     const char *workspace; /* the project's folder */
     jb_strings stated;     /* the user set these, and they may be recorded */
     jb_strings inherited;  /* the user passed these, whose values never are */
+    jb_strings unset;      /* only names: the user passed these, and has no value for them */
 } jb_manifest_scope;
 
 /* `text` with its variables replaced. A host variable that the scope lacks, and that has no

@@ -4,12 +4,19 @@
 #include "codec/encoding.h"
 #include "core/manifest_apply.h"
 
+/* For an image that sets none, as container engines have it. */
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* Half of what Linux usually takes for arguments and variables together. */
+enum { MAX_TOTAL_BYTES = 1 << 20 };
+
 typedef struct {
     jb_arena *arena;
     const jb_manifest *manifest;
     const jb_manifest_scope *scope;
     jb_strings set, passed; /* the container's, so far */
     bool private;           /* the text in hand has taken an inherited value */
+    size_t total_bytes;     /* of all the variables that were given a value */
 } expansion;
 
 static const char *value_in(const jb_strings *list, jb_bytes name)
@@ -43,7 +50,8 @@ static jb_status replace(expansion *e, const char *inner, const char **out, jb_e
         *out = look_up(e, &scope->stated, &scope->inherited, name);
         if (!*out && !local)
             *out = look_up(e, &e->set, &e->passed, name);
-        if (!*out && local && !fallback)
+        if (!*out && local && !fallback &&
+            !jb_strings_has(&scope->unset, jb_arena_text(e->arena, name)))
             return jb_fail(
                 err, JB_E_DENIED,
                 "it takes the host's variable %.100s, which is not granted: add --env %.100s",
@@ -112,6 +120,18 @@ static bool is_users(const jb_manifest_scope *scope, jb_bytes name)
     return value_in(&scope->stated, name) || value_in(&scope->inherited, name);
 }
 
+static jb_status count_in(expansion *e, const char *variable, jb_error *err)
+{
+    size_t len = strlen(variable);
+    e->total_bytes += len;
+    if (len > JB_MANIFEST_MAX_VALUE_BYTES)
+        return jb_fail(err, JB_E_MALFORMED, "the variable %.100s comes to more than 128 KiB",
+                       jb_arena_text(e->arena, jb_bytes_of(variable, strcspn(variable, "="))));
+    if (e->total_bytes > MAX_TOTAL_BYTES)
+        return jb_fail(err, JB_E_MALFORMED, "the variables come to more than 1 MiB");
+    return JB_OK;
+}
+
 /* The unit has a name and a writable home of its own. */
 static jb_status add_images(expansion *e, const jb_json *list, jb_error *err)
 {
@@ -125,6 +145,7 @@ static jb_status add_images(expansion *e, const jb_json *list, jb_error *err)
         if (!name.len || !variable[name.len] || is_users(e->scope, name) ||
             jb_text_lists(jb_str("HOME USER LOGNAME"), ' ', jb_arena_text(e->arena, name)))
             continue;
+        JB_TRY(count_in(e, variable, err));
         remove_from(&e->set, name);
         jb_strings_add(e->arena, &e->set, variable);
     }
@@ -143,8 +164,9 @@ static jb_status add_declared(expansion *e, const jb_json *field, jb_error *err)
         e->private = false;
         JB_TRY_IN(expand(e, (const char *)member->text.data, &value, err), err,
                   "the variable %.100s", name);
-        jb_strings_add(e->arena, &made[e->private],
-                       jb_arena_format(e->arena, "%s=%s", name, value));
+        const char *variable = jb_arena_format(e->arena, "%s=%s", name, value);
+        JB_TRY(count_in(e, variable, err));
+        jb_strings_add(e->arena, &made[e->private], variable);
     }
     JB_TRY(jb_arena_check(e->arena, err));
     jb_strings *lists[] = { &e->set, &e->passed };
@@ -163,6 +185,8 @@ jb_status jb_manifest_variables(jb_arena *arena, const jb_manifest *manifest,
 {
     expansion e = { .arena = arena, .manifest = manifest, .scope = scope };
     const jb_json *images = jb_json_get(jb_json_get(config, "config"), "Env");
+    if (!is_users(scope, jb_str("PATH")))
+        jb_strings_add(arena, &e.set, "PATH=" DEFAULT_PATH);
     if (images && images->kind == JB_JSON_ARRAY)
         JB_TRY(add_images(&e, images, err));
     if (manifest->container_env)

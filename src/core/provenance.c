@@ -85,8 +85,8 @@ static jb_json *definition_json(jb_arena *arena, const jb_build *build)
     describe(arena, needs, "/workspace", TREE_DIGEST, build->steps[0].workspace_id);
     for (size_t i = 0; i < build->count; i++) {
         const jb_unit_facts *unit = &build->steps[i].claims->unit;
-        const jb_json *entrypoint =
-            jb_json_get(jb_json_get(build->steps[i].bundle, "unit"), "entrypoint");
+        const jb_json *written = jb_json_get(build->steps[i].bundle, "unit");
+        const jb_json *entrypoint = jb_json_get(written, "entrypoint");
         jb_json *step = jb_json_append(steps, jb_json_object(arena));
         jb_json_put(step, "argv", jb_json_alias(arena, unit->argv));
         jb_json_put(step, "env", jb_json_alias(arena, jb_json_get(entrypoint, "env")));
@@ -95,6 +95,12 @@ static jb_json *definition_json(jb_arena *arena, const jb_build *build)
             jb_json_put(step, "passed", jb_json_alias(arena, jb_json_get(entrypoint, "passed")));
         describe(arena, needs, jb_arena_format(arena, "program of step %zu", i + 1), "blake3",
                  unit->image_id);
+        const jb_json *environment = jb_json_get(written, "environment");
+        jb_id id;
+        jb_error ignored; /* the unit was read before */
+        if (environment && jb_id_read(environment, &id, &ignored) == JB_OK)
+            describe(arena, needs, jb_arena_format(arena, "environment of step %zu", i + 1),
+                     "blake3", id);
     }
     return json;
 }

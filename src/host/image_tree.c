@@ -12,7 +12,7 @@
 
 static int open_entry(const jb_image_tree *image, const char *path, int flags)
 {
-    static const char *const never[] = { "/dev", "/proc", "/sys", "/tmp" };
+    static const char *const never[] = { "/dev", "/proc", "/sys", "/tmp", "/etc/resolv.conf" };
     char source[PATH_MAX];
     for (size_t i = 0; i < JB_COUNT(never); i++)
         if (jb_path_within(path, never[i]))

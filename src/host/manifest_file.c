@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/path.h"
 #include "host/file.h"
@@ -16,10 +15,13 @@ static jb_status locate(jb_arena *arena, const char **path, jb_error *err)
         return JB_OK;
     for (size_t i = 0; i < JB_COUNT(names); i++) {
         const char *candidate = jb_path_join(arena, *path, names[i]);
-        if (access(candidate, F_OK) == 0) {
-            *path = candidate;
-            return JB_OK;
-        }
+        if (stat(candidate, &info) < 0)
+            continue;
+        /* A project chooses this file, and a link may make it the user's input or terminal. */
+        if (!S_ISREG(info.st_mode))
+            return jb_fail(err, JB_E_MALFORMED, "%.300s is not a file", candidate);
+        *path = candidate;
+        return JB_OK;
     }
     return jb_fail(err, JB_E_MALFORMED, "the folder %.300s has no %s or %s: name the file", *path,
                    names[0], names[1]);

@@ -85,8 +85,10 @@ def statement_of(receipt):
         for path, output in sorted(core.get("outputs", {}).items())
     ]
     programs = [
-        resource(f"program of step {number}", "blake3", bundle["unit"]["image_id"])
+        resource(f"{name} of step {number}", "blake3", bundle["unit"][member])
         for number, bundle in enumerate(bundles, 1)
+        for name, member in [("program", "image_id"), ("environment", "environment")]
+        if member in bundle["unit"]
     ]
     before, after = (
         resource("/workspace", "jouleboxTree1", core["workspace"][when])

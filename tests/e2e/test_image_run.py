@@ -1,5 +1,6 @@
 """joulebox run --environment (§14): the image in place of the system, beside the user's grants."""
 
+import base64
 import json
 import re
 import shutil
@@ -8,9 +9,10 @@ from pathlib import Path
 
 import pytest
 from api_server import SECRET, grant, serving
+from builds import build, statement_of
 from evidence import content_id, profile_id
 from harness import PATH
-from images import BUSYBOX, Project, entry, folder, link
+from images import BUSYBOX, Project, base, entry, folder, link
 from mcp_client import Client
 
 OWN_BUSYBOX = BUSYBOX.read_bytes() + b"\0"
@@ -36,6 +38,7 @@ def test_s14_the_unit_runs_in_the_image_and_the_evidence_says_so(box):
     assert profile["image"]["digest"] == project.digest and profile["storage"] == {}
     assert profile_id(mechanism["runtime"], profile, []) == mechanism["profile_id"]
     box.joulebox("verify", "last").ok()
+    assert f"environment {result.unit['environment']}" in box.joulebox("show", "last").ok().out
     planned = box.joulebox("plan", "--json", "--environment", ".", "sh").ok().json
     assert planned["profile"] == profile
     assert "environment" not in box.run("true").ok().unit
@@ -145,6 +148,12 @@ def test_s5_3_a_credential_is_injected_whatever_the_image_says_of_roots(user_box
         assert ungranted.status and len(server.requests) == 1
 
 
+def test_an_image_chooses_no_name_server(user_box):
+    project = Project(user_box, entry("etc/resolv.conf", "nameserver 127.0.0.9\n"))
+    for options in [], ["--net", "localhost:1"]:
+        assert "127.0.0.9" not in project.sh("cat /etc/resolv.conf || :", *options).ok().out
+
+
 def test_explain_names_the_hosts_files_and_never_its_system(user_box):
     project = Project(user_box)
     data = user_box.write("data.txt", "data\n")
@@ -170,6 +179,41 @@ def test_s14_variables_are_layered_and_the_hosts_need_a_grant(user_box):
     assert {name: seen.get(name) for name in wanted} == wanted
     assert result.unit["entrypoint"]["passed"] == ["C", "KEY", "TOKEN"]
     assert "hunter2" not in json.dumps(result.bundle)
+
+
+def test_s14_a_variable_that_is_not_set_takes_its_default(user_box):
+    project = Project(user_box)
+    remote = {"PATH": "${containerEnv:PATH}:/opt", "KEPT": "file"}
+    remote["ALL"] = "${localEnv:KEPT:usual} <${localEnv:KEPT}>"
+    project.declare(remoteEnv=remote)
+    result = project.sh("echo $KEPT $ALL $PATH", "--env", "KEPT").ok()
+    assert result.out.startswith("file usual <> /usr/local/sbin:")
+    assert result.out.endswith(":/bin:/opt\n")
+
+
+def test_variables_that_multiply_are_refused(user_box):
+    project = Project(user_box, Env=["BIG=" + "x" * 100_000])
+    project.declare(containerEnv={f"V{n}": "${containerEnv:BIG}" for n in range(3)})
+    project.sh("true").ok()
+    project.declare(containerEnv={f"V{n}": "${containerEnv:BIG}" for n in range(1000)})
+    assert "more than 1 MiB" in project.refusal()
+    project.layout.tag(project.layout.image(base(), Env=["BIG=" + "x" * 200_000]))
+    assert "BIG comes to more than 128 KiB" in project.refusal()
+
+
+def test_s14_no_declared_mount_is_dropped_or_tells_a_passed_value(user_box):
+    project = Project(user_box)
+    user_box.write("a/file")
+    user_box.write("b/file")
+    for mounts, words in [
+        (["type=bind,src=a,dst=/in", "type=bind,src=b,dst=/in/"], "overlaps the mount at /in"),
+        (["type=tmpfs,dst=/tmp,readonly"], "remove readonly"),
+        (["type=bind,src=a,dst=${other}"], "an absolute path"),
+        (["type=bind,src=${localEnv:TOKEN},dst=/in"], "${localEnv:TOKEN} is not a folder"),
+    ]:
+        project.declare(mounts=mounts)
+        said = project.refusal("--read", ".", "--env", "TOKEN", env={"TOKEN": "hunter2"})
+        assert words in said and "hunter2" not in said
 
 
 def test_s14_mounts_need_a_grant(user_box):
@@ -218,6 +262,17 @@ def test_s11_an_mcp_server_runs_every_call_in_its_environment(user_box):
     assert client.run("cat", data).failed
     asked = {"storage": {"read": [str(data)]}}
     assert client.run("cat", data, grants=asked).ok()["stdout"] == "data\n"
+
+
+def test_s12_a_builds_steps_run_in_the_environment_and_its_provenance_names_it(user_box):
+    Project(user_box)
+    receipt = build(user_box, ["cat /etc/os-release >out"], "--environment", ".").ok().json
+    assert (user_box.work / "out").read_text() == "ID=sample\n"
+    envelope = user_box.joulebox("build", "export", "--provenance").ok().json
+    statement = json.loads(base64.b64decode(envelope["payload"]))
+    assert statement == statement_of(receipt)
+    needs = statement["predicate"]["buildDefinition"]["resolvedDependencies"]
+    assert needs[-1]["name"] == "environment of step 1"
 
 
 @pytest.mark.slow

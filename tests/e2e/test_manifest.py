@@ -78,3 +78,8 @@ def test_many_unknown_fields_leave_room_for_the_others_and_the_remedy(user_box):
     fields = {f"unknown{number}": 1 for number in range(5000)} | {"privileged": True}
     err = manifest(user_box, json.dumps(fields)).expect(1).err
     assert "privileged" in err and " more. Remove them" in err
+
+
+def test_a_projects_file_may_not_lead_to_the_users_input(user_box):
+    (user_box.work / ".devcontainer.json").symlink_to("/dev/stdin")
+    assert "is not a file" in user_box.joulebox("manifest", ".").expect(1).err
