@@ -13,9 +13,12 @@ add_project_arguments(
   '-D_GNU_SOURCE', '-DJB_VERSION="@0@"'.format(meson.project_version()), language: 'c')
 warnings = ['-Wconversion', '-Wshadow', '-Wvla', '-Wformat=2', '-Wswitch-enum', '-Wmissing-prototypes']
 sanitized = get_option('b_sanitize') != 'none'
-hardening = ['-fstack-protector-strong', '-fstack-clash-protection']
+hardening = ['-fstack-protector-strong', '-fstack-clash-protection',
+  cpu == 'x86_64' ? '-fcf-protection' : '-mbranch-protection=standard']
 if not sanitized and get_option('optimization') != '0'
-  hardening += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2']
+  fortify = cc.compiles('long f(char *p) { return __builtin_dynamic_object_size(p, 0); }',
+    args: '-Werror=implicit-function-declaration') ? 3 : 2
+  hardening += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=@0@'.format(fortify)]
 endif
 
 sodium = dependency('libsodium')
@@ -36,7 +39,7 @@ if not blake3.found()
   else
     blake3_sources += blake3_dir / 'blake3_neon.c'
   endif
-  blake3_archives += static_library('blake3', blake3_sources, c_args: ['-O3', '-w'])
+  blake3_archives += static_library('blake3', blake3_sources, c_args: hardening + ['-O3', '-w'])
   blake3 = declare_dependency(
     link_with: blake3_archives,
     include_directories: include_directories(blake3_dir, is_system: true),
@@ -149,6 +152,16 @@ executable('joulebox-rigged', 'src/cli/main.c', 'tests/unit/support/rigged.c',
   c_args: c_args,
   dependencies: runtime,
 )
+
+# A twin in which a test can make any one allocation fail. It is never installed.
+if not sanitized
+  executable('joulebox-starved', 'src/cli/main.c', 'tests/unit/support/starved.c',
+    c_args: c_args,
+    dependencies: runtime,
+    link_args: '-Wl,--wrap=jb_arena_raw,--wrap=jb_arena_array,--wrap=jb_arena_grow,' +
+      '--wrap=jb_arena_text,--wrap=jb_arena_format',
+  )
+endif
 
 # Seals a made-up run at S6 or S7, with a test in the place of the hardware. It is never installed.
 executable('joulebox-witnessed', 'tests/unit/support/witnessed.c', 'tests/unit/support/confidential.c',

@@ -3,8 +3,14 @@ bare = ['-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
 init_program = executable('joulebox-init',
   'main.c', 'memory.c', 'spawn.c', 'targets.c', 'throttle.c', 'trace.c',
   include_directories: src,
-  c_args: warnings + bare + ['-Os', '-ffreestanding', '-fno-asynchronous-unwind-tables', '-fno-pie'],
-  link_args: bare + ['-nostdlib', '-static', '-no-pie', '-s', '-Wl,-z,noseparate-code,-z,norelro'],
-  pie: false,
+  c_args: warnings + hardening + bare + ['-Os', '-ffreestanding', '-fno-asynchronous-unwind-tables', '-fpie',
+    '-fvisibility=hidden'],
+  link_args: bare + ['-nostdlib', '-static-pie', '-s', '-Wl,-z,noseparate-code,-z,norelro,-z,noexecstack'],
+  pie: true,
   override_options: ['b_lto=false', 'b_coverage=false'],
 )
+
+# The empty header only makes the image wait for init, and be assembled again when that changes.
+init_stamp = custom_target(input: init_program, output: 'init_stamp.h', command: ['sh', '-c',
+  'if readelf --relocs "$0" | grep R_; then echo "$2"; exit 1; fi; touch "$1"', '@INPUT@', '@OUTPUT@',
+  'nothing relocates init, so none of its data may start as an address'])

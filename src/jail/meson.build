@@ -30,8 +30,6 @@ sources += files(
 )
 
 # Set-up runs on a stack of its own in the Supervisor's memory, which a sanitizer cannot follow.
-# The empty header only makes the image wait for init, and be assembled again when that changes.
-init_stamp = custom_target(input: init_program, output: 'init_stamp.h', command: ['touch', '@OUTPUT@'])
 setup_lib = static_library('joulebox-setup', 'init_image.S', 'setup.c', 'setup_help.c',
   'setup_network.c', 'setup_root.c', init_stamp,
   c_args: c_args + ['-fno-sanitize=all', '-DJB_INIT_PATH="@0@"'.format(init_program.full_path())],
