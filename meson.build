@@ -144,7 +144,6 @@ programs += executable('joulebox-sensor', 'src/meter/publisher.c',
   install: true,
   install_dir: 'libexec/joulebox',
 )
-subdir('packaging')
 
 # The tests' twin of the program, in which stand-ins pass for hardware. It is never installed.
 executable('joulebox-rigged', 'src/cli/main.c', 'tests/unit/support/rigged.c',
@@ -252,6 +251,25 @@ programs += executable('joulebox-inference', 'src/inference/main.c',
   install: true,
   install_dir: 'libexec/joulebox',
 )
+
+subdir('src/conformance')
+programs += executable('joulebox-conformance', 'src/conformance/main.c',
+  c_args: c_args,
+  dependencies: conformance,
+  link_args: link_args,
+  pie: true,
+  install: true,
+  install_dir: 'libexec/joulebox',
+)
+programs += executable('joulebox-subject', 'src/conformance/subject.c',
+  c_args: c_args + ['-fno-sanitize=all'],
+  link_args: link_args + ['-fno-sanitize=all', '-static-pie', '-s', '-Wno-unused-command-line-argument'],
+  pie: true,
+  override_options: ['b_coverage=false'],
+  install: true,
+  install_dir: 'libexec/joulebox',
+)
+subdir('packaging')
 alias_target('programs', programs)
 
 subdir('bench')

@@ -22,6 +22,7 @@ if meson.can_run_host_binaries() and not sanitized
     command: [find_program('generate.py'), joulebox, '@OUTDIR@'],
     env: { 'PYTHONDONTWRITEBYTECODE': '1' },
     depend_files: files('manual/commands.py', 'manual/completions.py', 'manual/man.py'),
+    depends: programs, # some commands' help is printed by a helper program
     install: true,
     install_dir: [
       'share/man',

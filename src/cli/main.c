@@ -41,6 +41,7 @@ static const struct {
     { "kv", jb_command_kv, "Look at the key-value store, or clear it" },
     { "mcp", jb_command_mcp, "Serve an agent over the Model Context Protocol" },
     { "doctor", jb_command_doctor, "Try each tier, limit and meter on this host" },
+    { "conformance", jb_command_conformance, "Hold this build and this host to the standard" },
     { "calibrate", jb_command_calibrate, "Fit this host's energy model to its sensor" },
     { "help", help, "Explain a command" },
 };
@@ -53,7 +54,7 @@ static void print_overview(FILE *out)
           "Commands:\n",
           out);
     for (size_t i = 0; i < JB_COUNT(commands); i++)
-        fprintf(out, "  %-11s%s\n", commands[i].name, commands[i].summary);
+        fprintf(out, "  %-13s%s\n", commands[i].name, commands[i].summary);
     fputs("\nEvery command has --help. `joulebox --version` prints the version.\n\n"
           "Example:\n"
           "  joulebox run --rw . --memory 512M --timeout 60s -- python3 analyse.py data.csv\n"

@@ -5,6 +5,7 @@ sources += files(
   'build_export.c',
   'build_verify.c',
   'calibrate.c',
+  'conformance.c',
   'delegate.c',
   'doctor.c',
   'doctor_devices.c',

@@ -20,6 +20,7 @@ COMMANDS = [
     "fleet",
     "mcp",
     "doctor",
+    "conformance",
     "calibrate",
     "key",
     "secret",

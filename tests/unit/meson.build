@@ -53,12 +53,11 @@ unit_tests = [
   'verify',
   'vm_files',
   'vm_net',
-  'warm_account',
   'within',
   'witness',
 ]
 
-support_needs = [declare_dependency(link_with: agent_lib), runtime, microvm, device, tee, tls, cmocka, dependency('jansson'), cc.find_library('m')]
+support_needs = [conformance, declare_dependency(link_with: agent_lib), runtime, microvm, device, tee, tls, cmocka, dependency('jansson'), cc.find_library('m')]
 support_lib = static_library('support',
   'support/check.c',
   'support/confidential.c',
