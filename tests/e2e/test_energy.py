@@ -203,7 +203,22 @@ def test_a_bad_host_file_refuses_the_run_by_line(user_box):
 
 
 @needs_root
-def test_the_publisher_serves_its_group_and_neither_others_nor_the_unit(rigged, make_box, sensor):
+def test_s7_4_no_grant_shows_the_unit_the_counter_that_meters_it(make_box, sensor):
+    box = make_box(0)
+    if box.host("unshare", "--mount", "true").status:
+        pytest.skip("no mount namespace can be made here")
+    counter = "/sys/class/powercap/intel-rapl:0/energy_uj"
+    assert int(box.host(*over_sys(sensor), "cat", counter).ok().out) > 0
+    for options in ["--tier", "S1"], ["--tier", "S1", "--read", "/"], [], ["--read", "/"]:
+        result = box.run(*options, "cat", counter, wrapper=over_sys(sensor)).expect(1)
+        assert result.out == "" and "powercap (package-0)" in cpu(result)["method"]
+    box.run("--read", counter, "true", wrapper=over_sys(sensor)).expect(125)
+
+
+@needs_root
+def test_s7_4_the_publisher_serves_its_group_and_neither_others_nor_the_unit(
+    rigged, make_box, sensor
+):
     sensor.counter.chmod(0o400)
     sensor.configure(reserved=True)
     assert "this user may not read powercap" in cpu(rigged.run("true").ok())["method"]

@@ -219,3 +219,20 @@ def test_the_grants_that_plan_prints_run_as_a_file(user_box):
     user_box.write("grants.json", json.dumps(plan["grants"]))
     result = user_box.run("--grants", "grants.json", "true").ok()
     assert result.attestation["grants_id"] == plan["grants_id"]
+
+
+def test_s1_2_a_grants_file_that_changes_during_the_run_widens_nothing(user_box):
+    box, secret = user_box, user_box.write("closed/secret", "secret\n")
+
+    def grants(*read):
+        storage = {"read": [f"{box.work}/open/**", *read], "write": [f"{box.work}/open/**"]}
+        return json.dumps({"extends": "default", "storage": storage})
+
+    box.write("open/grants.json", grants())
+    box.write("open/wider.json", grants(str(secret)))
+    script = f"cat open/wider.json > open/grants.json; cat {secret}"
+    narrow = box.joulebox("plan", "--json", "--grants", "open/grants.json", "sh").ok().json
+    result = box.sh(script, "--grants", "open/grants.json").expect(1)
+    assert result.out == ""
+    assert result.unit["grants"]["storage"] == narrow["grants"]["storage"]
+    assert box.sh(script, "--grants", "open/grants.json").ok().out == "secret\n"

@@ -42,6 +42,22 @@ def test_s1_4_another_host_verifies_with_the_key_alone(user_box, make_box, run):
     assert not other.state.exists()
 
 
+def test_s1_4_a_host_without_any_network_runs_meters_seals_and_verifies(user_box):
+    offline = ["unshare", "--map-current-user", "--net"]
+    assert user_box.host(*offline, "cat", "/proc/net/route").ok().out.count("\n") <= 1
+    for options in [], ["--net", "example.test:443"]:
+        result = user_box.run(*options, "true", wrapper=offline).ok()
+        assert result.report["energy"][0]["estimated_uj"] > 0
+        user_box.host(*offline, user_box.binary, "verify", "last").ok()
+
+
+def test_s7_5_s7_9_below_s6_a_mechanism_does_not_meet_a_demand_for_proof(user_box, run):
+    asserted = ["verify", "last", "--profile-id", run.attestation["mechanism"]["profile_id"]]
+    assert "tee" not in user_box.joulebox(*asserted, "--json").ok().json
+    assert user_box.joulebox(*asserted).ok().out.endswith(", signed by this host\n")
+    expect_invalid(user_box.joulebox(*asserted, "--min-tier", "S6"), "S6")
+
+
 def test_with_key_only_the_keys_named_count(user_box, make_box, run):
     stranger = make_box().joulebox("key", "show").ok().out.strip()
     expect_invalid(user_box.joulebox("verify", "last", "--key", stranger))
