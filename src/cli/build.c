@@ -90,8 +90,8 @@ static jb_status read_options(command *c, char *const *argv, jb_error *err)
     jb_strings_add(c->arena, &words, NULL);
     JB_TRY(jb_arena_check(c->arena, err));
     JB_TRY(jb_run_options_read(c->arena, &run, (char *const *)words.items, &c->run, err));
-    if (c->run.unbuilt)
-        return jb_fail(err, JB_E_UNSUPPORTED, "this version cannot honour %s", c->run.unbuilt);
+    if (c->run.pooled)
+        return jb_fail(err, JB_E_UNSUPPORTED, JB_POOL_IS_FOR_RUN);
     return JB_OK;
 }
 

@@ -7,6 +7,7 @@
 enum { JB_EXIT_REFUSED = 1, JB_EXIT_USAGE = 2 };
 
 int jb_command_run(jb_arena *arena, char *const *argv);
+int jb_command_pool(jb_arena *arena, char *const *argv);
 int jb_command_plan(jb_arena *arena, char *const *argv);
 int jb_command_doctor(jb_arena *arena, char *const *argv);
 int jb_command_conformance(jb_arena *arena, char *const *argv);

@@ -52,9 +52,9 @@ static bool read_command(jb_arena *arena, jb_syntax syntax, char *const *argv, s
         return false;
     }
     *status = JB_EXIT_REFUSED;
-    if (out->run.unbuilt)
-        jb_say("this version cannot honour %s", out->run.unbuilt);
-    return !out->run.unbuilt;
+    if (out->run.pooled)
+        jb_say(JB_POOL_IS_FOR_RUN);
+    return !out->run.pooled;
 }
 
 static int tell(const command *c, const jb_durable *run, const char *done)

@@ -184,7 +184,7 @@ jb_status jb_fleet_options_read(jb_arena *arena, char *const *argv, jb_fleet_opt
     words->count--;
     out->slurm.at_once = out->jobs;
     JB_TRY(jb_run_options_read(arena, &run, (char *const *)words->items, &out->run, err));
-    if (out->run.unbuilt)
-        return jb_fail(err, JB_E_UNSUPPORTED, "this version cannot honour %s", out->run.unbuilt);
+    if (out->run.pooled)
+        return jb_fail(err, JB_E_UNSUPPORTED, JB_POOL_IS_FOR_RUN);
     return JB_OK;
 }

@@ -32,6 +32,7 @@ static const struct {
     { "manifest", jb_command_manifest, "Read a devcontainer.json into a signed manifest" },
     { "durable", jb_command_durable, "Keep a workspace between runs; suspend and resume it" },
     { "fleet", jb_command_fleet, "Run a program once for each item, under one signed root" },
+    { "pool", jb_command_pool, "Keep sandboxes warm, and account for their idle energy" },
     { "log", jb_command_log, "List past runs, or check the whole log" },
     { "show", jb_command_show, "Print a past run, or its bundle" },
     { "report", jb_command_report, "Sum and chart the energy of past runs" },

@@ -33,6 +33,7 @@ sources += files(
   'manifest.c',
   'output_file.c',
   'plan.c',
+  'pool.c',
   'print.c',
   'progress.c',
   'quantity.c',

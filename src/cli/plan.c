@@ -198,7 +198,7 @@ int jb_command_plan(jb_arena *arena, char *const *argv)
         .about =
             "Runs nothing. Prints the grants that the options come to, their id and their tier.\n"
             "With a PROGRAM it also tries them against this host, and exits with 1 if `run`\n"
-            "would refuse. A grant marked [not built] can be planned but not run.",
+            "would refuse.",
         .example = "  joulebox plan --rw . --memory 512M --json -- python3 analyse.py",
     };
     jb_run_options_table(true, &syntax);
@@ -214,9 +214,8 @@ int jb_command_plan(jb_arena *arena, char *const *argv)
     forecast seen = { .grants = options.request.grants };
     jb_error refusal;
     bool has_program = options.request.argv.count > 0;
-    if (options.unbuilt)
-        status = jb_fail(&refusal, JB_E_UNSUPPORTED, "this build cannot honour %s: drop it",
-                         options.unbuilt);
+    if (options.pooled)
+        status = jb_fail(&refusal, JB_E_UNSUPPORTED, JB_POOL_IS_FOR_RUN);
     else if (has_program)
         status = try_plan(arena, &options, &seen, &refusal);
     if (has_program)

@@ -11,6 +11,7 @@
 #include "cli/print.h"
 #include "cli/run_options.h"
 #include "cli/run_summary.h"
+#include "flow/pool/pool.h"
 #include "supervisor/core.h"
 #include "supervisor/evidence.h"
 #include "supervisor/recorder.h"
@@ -153,9 +154,6 @@ static int run_planned(jb_arena *arena, const jb_run_options *options, const jb_
 
 static jb_status check_options(const jb_run_options *options, jb_error *err)
 {
-    if (options->unbuilt)
-        return jb_fail(err, JB_E_UNSUPPORTED, "this build cannot honour %s: drop it",
-                       options->unbuilt);
     if (options->request.argv.count == 0)
         return jb_fail(err, JB_E_MALFORMED,
                        "name a program to run: joulebox run [OPTIONS] -- PROGRAM [ARG...]");
@@ -199,9 +197,10 @@ int jb_command_run_answering(jb_arena *arena, char *const *argv, jb_run_answer *
             (jb_vnc_request){ options.request.vnc.port, answer->tell_vnc, .on_stderr = false };
     if (check_options(&options, &err) != JB_OK)
         return jb_say_error(&err, EXIT_REFUSED);
-    if (!jail)
+    if (!jail && !options.pooled)
         jail = jb_jail_begin(arena, jb_grants_tier(&options.request.grants, NULL));
     jb_jail_is_last(jail);
+    JB_AUTO(jb_fd_drop) int pool = -1;
     /* The state folder is made first, so that the plan finds it and hides it. */
     JB_AUTO(jb_store_drop) jb_store *store = NULL;
     if (jb_store_open(arena, &store, &err) != JB_OK)
@@ -212,7 +211,11 @@ int jb_command_run_answering(jb_arena *arena, char *const *argv, jb_run_answer *
     jb_plan plan;
     if (jb_plan_make(arena, &options.request, &plan, &err) != JB_OK)
         return refuse(&err);
-    if (jb_core_await(arena, &plan, jail, jb_say, &err) != JB_OK)
+    jb_status placed = options.pooled
+                           ? jb_pool_take(arena, jb_store_folder(store), &options.request, &plan,
+                                          jb_say, &pool, &jail, &err)
+                           : jb_core_await(arena, &plan, jail, jb_say, &err);
+    if (placed != JB_OK)
         return jb_say_error(&err, EXIT_REFUSED);
     return run_planned(arena, &options, &plan, &jail, store, answer);
 }

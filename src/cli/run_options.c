@@ -9,8 +9,6 @@
 #include "cli/run_option.h"
 #include "codec/encoding.h"
 
-#define UNBUILT "[not built] "
-
 // clang-format off
 static const jb_option table[JB_OPTS] = {
     [JB_OPT_GRANTS] = { "--grants", "FILE", "Start from this grants file, not the defaults" },
@@ -56,7 +54,7 @@ static const jb_option table[JB_OPTS] = {
     [JB_OPT_ENVIRONMENT] = { "--environment", "FILE", "Run in the image that a devcontainer.json declares" },
     [JB_OPT_PULL] = { "--pull", NULL, "Ask the registry again which image that tag names" },
     [JB_OPT_JOURNAL] = { "--journal", "FILE", "Record a module's inputs, for `joulebox replay`" },
-    [JB_OPT_POOL] = { "--pool", NULL, UNBUILT "Take a slot from the warm pool" },
+    [JB_OPT_POOL] = { "--pool", NULL, "Start in a slot that `pool serve` keeps warm" },
     [JB_OPT_ALLOW_EMULATION] = { "--allow-emulation", NULL, "From S5 up, emulate the machine if KVM cannot run it" },
     [JB_OPT_COLD_BOOT] = { "--cold-boot", NULL, "At S5, boot the guest, and use no saved one" },
     [JB_OPT_ALLOW_SOFTWARE_TEE] = { "--allow-software-tee", NULL, "From S6 up, take a report that no hardware made" },
@@ -158,7 +156,12 @@ static jb_status apply_credential(jb_run_reading *r)
     return jb_credentials_add_stored(r->arena, r->grants, r->value, r->err);
 }
 
-/* An option without a row is not built. */
+static jb_status apply_pool(jb_run_reading *r)
+{
+    r->options->pooled = true;
+    return JB_OK;
+}
+
 static jb_status (*const appliers[JB_OPTS])(jb_run_reading *) = {
     [JB_OPT_ENVIRONMENT] = jb_option_environment,
     [JB_OPT_PULL] = jb_option_pull,
@@ -186,6 +189,7 @@ static jb_status (*const appliers[JB_OPTS])(jb_run_reading *) = {
     [JB_OPT_VNC] = jb_option_vnc,
     [JB_OPT_BROWSER] = jb_option_browser,
     [JB_OPT_JOURNAL] = apply_journal,
+    [JB_OPT_POOL] = apply_pool,
     [JB_OPT_ALLOW_EMULATION] = apply_emulation,
     [JB_OPT_COLD_BOOT] = apply_cold_boot,
     [JB_OPT_ALLOW_SOFTWARE_TEE] = apply_software_tee,
@@ -198,10 +202,6 @@ static jb_status apply(jb_run_reading *r)
     if (r->value && !*r->value && appliers[r->option] != jb_option_kv)
         return jb_fail(r->err, JB_E_MALFORMED, "%s has an empty value: expected %s %s", name, name,
                        table[r->option].value);
-    if (!appliers[r->option]) {
-        r->options->unbuilt = name;
-        return JB_OK;
-    }
     /* Of --env only the name is repeated, and of --credential nothing: either may hold a secret. */
     if (r->option == JB_OPT_CREDENTIAL) {
         JB_TRY_IN(apply_credential(r), r->err, "%s", name);

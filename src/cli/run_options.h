@@ -7,9 +7,11 @@
 typedef struct {
     jb_request request; /* its grants are settled */
     const char *bundle_path, *report_path, *grants_path, *journal_path;
-    const char *unbuilt; /* an option that is no grant and that this build cannot honour, or NULL */
+    bool pooled; /* which any command but `run` refuses, with these words: */
     bool quiet, json, help;
 } jb_run_options;
+
+#define JB_POOL_IS_FOR_RUN "--pool is only for `joulebox run`: drop it"
 
 /* The table for a command's syntax. Only the one for `plan` has --json. */
 void jb_run_options_table(bool for_plan, jb_syntax *syntax);

@@ -83,8 +83,11 @@ void jb_run_summary_say(jb_arena *arena, const jb_plan *plan, const jb_run *run)
         for (size_t i = 0; i < hints.count; i++)
             jb_say("hint: %s", hints.items[i]);
     }
-    jb_say("%s at %s in %s, %s (%s), attestation %s", jb_outcome_text(arena, &run->outcome),
+    const char *idle =
+        run->idle_uj ? jb_arena_format(arena, " and %s idle", jb_energy_text(arena, run->idle_uj))
+                     : "";
+    jb_say("%s at %s in %s, %s (%s)%s, attestation %s", jb_outcome_text(arena, &run->outcome),
            jb_tier_names[plan->admitted->tier], jb_duration_text(arena, run->usage.wall_us),
-           jb_energy_text(arena, run->reading.charged_uj), jb_reading_basis(&run->reading),
+           jb_energy_text(arena, run->reading.charged_uj), jb_reading_basis(&run->reading), idle,
            jb_id_format(run->attestation_id).text);
 }

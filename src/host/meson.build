@@ -10,6 +10,7 @@ sources += files(
   'lines.c',
   'manifest_file.c',
   'mounts.c',
+  'parcel.c',
   'poller.c',
   'process.c',
   'relay.c',

@@ -76,6 +76,14 @@ _Noreturn void jb_init_main(long *stack);
 /* Sends news, with `fd` unless that is negative. */
 bool jb_init_tell(jb_init_news news, int fd);
 
+typedef struct {
+    uint64_t filled;
+    jb_init_command command;
+} jb_init_parcel;
+
+/* `fds` has those that are filled, which it closes. */
+bool jb_init_take_command(jb_init *init, const jb_init_parcel *parcel, const int *fds);
+
 /* Forks the first process, which confines itself and executes the program. False, after news of
  * the failure, when there is no such process. */
 bool jb_init_spawn(jb_init *init);

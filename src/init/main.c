@@ -35,7 +35,8 @@ bool jb_init_tell(jb_init_news news, int fd)
     return jb_sys(SYS_sendmsg, JB_INIT_CONTROL_FD, &message, flags) > 0;
 }
 
-static bool receive_start(jb_init *init)
+/* Returns its length, or zero. Its descriptors are left in `groups`. */
+static int receive(jb_init *init)
 {
     descriptors attached = { 0 };
     struct msghdr message = {
@@ -46,7 +47,20 @@ static bool receive_start(jb_init *init)
     };
     int got = jb_sys(SYS_recvmsg, JB_INIT_CONTROL_FD, &message, MSG_CMSG_CLOEXEC);
     __builtin_memcpy(init->groups, CMSG_DATA(&attached.header), sizeof init->groups);
-    return got == sizeof init->start && !(message.msg_flags & MSG_CTRUNC);
+    return message.msg_flags & MSG_CTRUNC ? 0 : got;
+}
+
+static bool receive_start(jb_init *init)
+{
+    int got = receive(init);
+    if (got == sizeof(jb_init_parcel)) {
+        jb_init_parcel parcel;
+        int fds[JB_COMMAND_FDS];
+        __builtin_memcpy(&parcel, &init->start, sizeof parcel);
+        __builtin_memcpy(fds, init->groups, sizeof fds);
+        got = jb_init_take_command(init, &parcel, fds) ? receive(init) : 0;
+    }
+    return got == sizeof init->start;
 }
 
 /* Takes one exit or stop. False when there is none, or with `flags` zero no child at all. */

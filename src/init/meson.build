@@ -1,7 +1,7 @@
 # The jail's PID 1: a freestanding program that src/jail embeds.
 bare = ['-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
 init_program = executable('joulebox-init',
-  'main.c', 'memory.c', 'spawn.c', 'targets.c', 'throttle.c', 'trace.c',
+  'command.c', 'main.c', 'memory.c', 'spawn.c', 'targets.c', 'throttle.c', 'trace.c',
   include_directories: src,
   c_args: warnings + hardening + bare + ['-Os', '-ffreestanding', '-fno-asynchronous-unwind-tables', '-fpie',
     '-fvisibility=hidden'],

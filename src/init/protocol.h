@@ -8,6 +8,7 @@
 #include <linux/filter.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 
 enum { JB_INIT_CONTROL_FD = 3, JB_INIT_RULESET_FD, JB_INIT_TERMINAL_FD, JB_INIT_FDS };
 enum { JB_FILTER_MAX = 256, JB_GROUPS_MAX = 6, JB_GROUP_NAME_SIZE = 48 };
@@ -54,6 +55,16 @@ typedef struct {
     jb_init_throttle throttle;
     jb_filter filter;
 } jb_init_start;
+
+/* In a jail that was built ahead, this comes before that, as a parcel (host/parcel.h). Its places
+ * are the three streams, the terminal, and a file with init's arguments and environment. */
+enum { JB_COMMAND_TERMINAL = 3, JB_COMMAND_WORDS, JB_COMMAND_FDS };
+typedef struct {
+    struct rlimit files;
+    uint64_t bytes; /* of that file */
+    uint32_t argument_count, variable_count;
+    uint32_t umask;
+} jb_init_command;
 
 typedef enum {
     JB_ORDER_SIGNAL,     /* send signal `a` to the unit's process group */

@@ -9,6 +9,7 @@
 #include "jail/census.h"
 #include "jail/jail.h"
 #include "jail/refusal.h"
+#include "jail/warm.h"
 
 typedef union {
     struct cmsghdr header;
@@ -17,6 +18,8 @@ typedef union {
 
 jb_status jb_jail_start(jb_jail *jail, bool foreground, jb_error *err)
 {
+    if (jail->running)
+        return jb_jail_wake(jail, foreground, err);
     jail->start.foreground = foreground;
     jail->started_us = jb_steady_us();
     size_t group_bytes = jail->cgroups.count * sizeof(jb_cgroup);
@@ -135,6 +138,9 @@ void jb_jail_judge(jb_jail *jail, bool runs)
 void jb_jail_give_terminal(jb_jail *jail)
 {
     order(jail, JB_ORDER_FOREGROUND, 0, 0);
+    /* Init answers in order. An engine that is about to be woken must find the terminal its own. */
+    if (jail->setup.handles[JB_HANDLE_PORCH] >= 0)
+        ask(jail, JB_ORDER_SAMPLE, 0, 0);
 }
 
 bool jb_jail_hold(jb_jail *jail, bool held)
@@ -201,6 +207,7 @@ jb_status jb_jail_measure(jb_jail *jail, jb_jail_usage *out, jb_error *err)
         usage.cpu_us = ask(jail, JB_ORDER_SAMPLE, 0, 0).cpu_us;
     else if (!jb_cgroups_cpu_us(&jail->cgroups, &usage.cpu_us))
         return jb_fail_errno(err, "cannot read the unit's CPU time");
+    usage.cpu_us = jb_left(usage.cpu_us, jail->warming_cpu_us);
     /* This figure has mapped files in it, so it can pass the limit without a breach. */
     uint64_t limit = jail->spec->memory_bytes;
     uint64_t largest = usage.out_of_memory ? limit : jail->end.largest_process_bytes;

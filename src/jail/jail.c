@@ -18,6 +18,7 @@
 #include "jail/partition.h"
 #include "jail/refusal.h"
 #include "jail/throttle.h"
+#include "jail/warm.h"
 
 const char *const jb_method_names[JB_METHODS] = {
     [JB_BY_CGROUP2] = "cgroup2",   [JB_BY_CGROUP1] = "cgroup1", [JB_BY_TRACING] = "ptrace",
@@ -318,6 +319,8 @@ jb_status jb_jail_build(jb_arena *arena, jb_jail *jail, const jb_jail_spec *spec
         return jb_refuse_setup("open", "/dev/null", errno, err);
     plan_setup(arena, jail, streams, terminal);
     JB_TRY(jb_arena_check(arena, err));
+    if (jail->warm)
+        return jb_jail_give_command(arena, jail, err);
     if (release_setup(jail, err) != JB_OK)
         return blame_grant(spec, err);
     bool goes_on = !jail->setup.plan.helped || help_setup(jail);
@@ -389,6 +392,9 @@ void jb_jail_drop(jb_jail **handle)
         syscall(SYS_pidfd_send_signal, jail->init, SIGKILL, NULL, 0);
     else
         jb_jail_dismiss(jail);
+    while (jail->warm && !jail->ended &&
+           poll(&(struct pollfd){ jail->init, POLLIN, 0 }, 1, -1) < 0 && errno == EINTR)
+        continue;
     siginfo_t info;
     bool waits = jail->init >= 0 && !may_leave_init(jail);
     while (waits && waitid(P_PIDFD, (id_t)jail->init, &info, WEXITED) < 0 && errno == EINTR)

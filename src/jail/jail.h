@@ -84,6 +84,11 @@ typedef struct {
     int init;       /* a pidfd */
     int control;    /* readable when there is news */
 
+    /* See warm.h. */
+    bool warm;               /* another process built it, and init is not our child */
+    bool running;            /* and started its engine, which is held */
+    uint64_t warming_cpu_us; /* what that had used by then, which is not the unit's */
+
     /* The news so far. */
     int listener;       /* of the seccomp filter, or -1 */
     int socket;         /* that came with an answer, until jb_jail_socket returns it */

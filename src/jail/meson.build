@@ -27,6 +27,7 @@ sources += files(
   'scratch.c',
   'throttle.c',
   'topology.c',
+  'warm.c',
 )
 
 # Set-up runs on a stack of its own in the Supervisor's memory, which a sanitizer cannot follow.

@@ -26,6 +26,7 @@ typedef enum {
     JB_HANDLE_INFERENCE,
     JB_HANDLE_TERMINAL, /* the master side */
     JB_HANDLE_NULL,     /* our own /dev/null, for a hostile layout */
+    JB_HANDLE_PORCH,    /* the Supervisor's own, to an engine that waits for its command */
     JB_HANDLE_SETUP,    /* set-up's own, while it works on a place */
     JB_HANDLE_SETUP_2,
     JB_HANDLES,

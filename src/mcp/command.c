@@ -79,9 +79,8 @@ static jb_status read_allowance(jb_arena *arena, const jb_syntax *syntax, const 
     JB_TRY(jb_arena_check(arena, err));
     jb_run_options options;
     JB_TRY(jb_run_options_read(arena, syntax, (char *const *)words.items, &options, err));
-    if (options.unbuilt)
-        return jb_fail(err, JB_E_UNSUPPORTED, "this build cannot honour %s: drop it",
-                       options.unbuilt);
+    if (options.pooled)
+        return jb_fail(err, JB_E_UNSUPPORTED, JB_POOL_IS_FOR_RUN);
     JB_TRY(jb_mcp_allowance_make(arena, &options.request, out, err));
     out->durable = prefix;
     return JB_OK;

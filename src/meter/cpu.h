@@ -3,6 +3,9 @@
 
 #include "base/arena.h"
 
+/* In the coefficients of cpu.c, an idle thread draws about this part of what a busy one does. */
+enum { JB_CPU_IDLE_PERCENT = 21 };
+
 typedef struct {
     const char *model; /* UTF-8, never empty */
     uint32_t busy_mw;  /* one hardware thread at full load */

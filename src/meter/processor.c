@@ -11,9 +11,6 @@
 #include "meter/published.h"
 #include "meter/tally.h"
 
-/* In the coefficients of cpu.c, an idle thread draws about this part of what a busy one does. */
-enum { NOMINAL_IDLE_PERCENT = 21 };
-
 /* Less CPU time than this in a window says little about its price. */
 enum { TELLING_CPU_US = 10000 };
 
@@ -52,7 +49,7 @@ static jb_status use_sensor(jb_arena *arena, processor *it, const jb_sensor *sen
     tally->threads = jb_load_threads();
     JB_TRY(load_model(arena, it, err));
     tally->idle_mw = it->model ? it->model->points[0].power_mw
-                               : tally->threads * it->cpu.busy_mw * NOMINAL_IDLE_PERCENT / 100;
+                               : tally->threads * it->cpu.busy_mw * JB_CPU_IDLE_PERCENT / 100;
     it->by_sensor = jb_arena_format(arena, "%s (%.200s)", sensor->kind->name, sensor->covers);
     out->period_us = sensor->period_us;
     out->stand_in = sensor->stand_in || !jb_load_is_the_hosts(tally->load_path);

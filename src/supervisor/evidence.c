@@ -118,6 +118,7 @@ jb_status jb_evidence_record(jb_arena *arena, const jb_plan *plan, const uint8_t
             .probes = run->probes,
             .journalled = run->journalled,
             .journal_root = run->journal_root,
+            .idle_uj = run->idle_uj,
         },
         .receipt = { .tier = run->applied.tier, .device_count = reading->count },
         .run = run,

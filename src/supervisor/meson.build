@@ -42,6 +42,7 @@ sources += files(
   'sidecar.c',
   'sidecar_plan.c',
   'signals.c',
+  'slot.c',
   'sovereign.c',
   'streams.c',
   'terminal.c',

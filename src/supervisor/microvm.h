@@ -15,8 +15,9 @@ typedef struct {
     const char *program; /* joulebox-vm, as the host names it */
     struct stat program_info;
     const char *exchange_path, *work;
-    int exchange;     /* open from the hand-over to the close */
-    off_t denials_at; /* in it */
+    bool awaits_claim; /* it is a pool's, and the order is not that of its run */
+    int exchange;      /* open from the hand-over to the close */
+    off_t denials_at;  /* in it */
 } jb_microvm;
 
 /* How many seconds a guest may say nothing. */

@@ -108,6 +108,7 @@ jb_status jb_microvm_hand_over(jb_arena *arena, const jb_plan *plan, const jb_ja
     jb_vm_exchange exchange = {
         .protocol = JB_VM_PROTOCOL,
         .machine = vm->guest.machine,
+        .awaits_claim = vm->awaits_claim,
         .port_count = (uint32_t)inbound->count,
         .path_bytes = (uint32_t)paths.len,
         .order_bytes = (uint32_t)order.len,

@@ -30,6 +30,7 @@ typedef struct {
     const char *injector; /* the program for credentials and http origins, when there are any */
     jb_services_plan services;
     const jb_display_plan *display; /* or NULL */
+    const int *pool;                /* the line to the pool that offered the jail, or NULL */
 } jb_plan;
 
 /* Fails as jb_admit does. A state folder is hidden only if it exists by now. */

@@ -9,6 +9,7 @@
 #include "supervisor/evidence.h"
 #include "supervisor/parley.h"
 #include "supervisor/root_files.h"
+#include "supervisor/slot.h"
 #include "supervisor/wasm.h"
 #include "supervisor/watch.h"
 #include "supervisor/workspace.h"
@@ -173,6 +174,8 @@ static jb_status execute(attempt *at, jb_error *err)
 {
     jb_run *run = at->run;
     JB_TRY(prepare(at, err));
+    if (at->plan->pool)
+        JB_TRY(jb_slot_claim(*at->plan->pool, &run->idle_uj, err));
     JB_TRY(jb_meter_start(at->plan->meter, err));
     run->started_at_us = jb_now_us();
     JB_TRY(jb_display_start(at->display, at->signals.cancels, err));
@@ -199,6 +202,7 @@ static jb_status execute(attempt *at, jb_error *err)
     misses.bare = at->plan->jail.boundary != JB_BOUNDARY_JAIL;
     misses.guest_cwd = at->plan->wasm ? at->plan->admitted->unit.cwd : NULL;
     watch.broker.misses = &misses;
+    watch.broker.program_started = at->jail->running;
     watch.broker.display = jb_display_socket(at->display);
     watch.display = watch.limits.display = at->display;
     run->denials.explained = at->plan->jail.explained;

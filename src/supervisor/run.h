@@ -24,6 +24,7 @@ typedef struct {
     bool fuelled; /* it is WebAssembly, and used this much fuel: */
     uint64_t fuel;
     jb_reading reading;
+    uint64_t idle_uj; /* of the warm slot that served it, or zero */
     jb_applied applied;
     jb_enforcement enforcement;
     jb_io io;

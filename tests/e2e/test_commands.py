@@ -18,6 +18,7 @@ COMMANDS = [
     "build",
     "durable",
     "fleet",
+    "pool",
     "mcp",
     "doctor",
     "conformance",

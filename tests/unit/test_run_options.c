@@ -195,7 +195,7 @@ static void test_what_is_no_grant_reaches_the_request(void **state)
     assert_string_equal(got.request.cwd, expand(arena, "@/sub"));
     assert_string_equal(joined(arena, &got.request.inputs), expand(arena, "@/a"));
     assert_string_equal(got.bundle_path, expand(arena, "@/home/b"));
-    assert_string_equal(got.unbuilt, "--pool");
+    assert_true(got.pooled);
     assert_true(got.request.challenged && got.request.challenge[31] == 0xab);
     assert_string_equal(joined(arena, &got.request.argv), "ls | --quiet");
     assert_false(got.quiet);

@@ -1,8 +1,5 @@
 /* joulebox-vm: runs one unit in a Linux guest, from inside the jail. */
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/number.h"
@@ -10,32 +7,12 @@
 #include "engine/microvm/session.h"
 #include "engine/microvm/vouching.h"
 
-/* Only the Supervisor has written the file so far. */
-static bool read_task(const char *path, jb_vm_task *task)
-{
-    struct stat info;
-    task->path = path;
-    task->file = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
-    if (task->file < 0 || fstat(task->file, &info) < 0 ||
-        (size_t)info.st_size < sizeof *task->shared)
-        return false;
-    task->shared =
-        mmap(NULL, (size_t)info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, task->file, 0);
-    if (task->shared == MAP_FAILED || task->shared->protocol != JB_VM_PROTOCOL)
-        return false;
-    task->inbound = (jb_ports){ (uint16_t *)(task->shared + 1), task->shared->port_count };
-    task->work = (const char *)(task->inbound.items + task->inbound.count);
-    task->program = task->work + strlen(task->work) + 1;
-    task->order = jb_bytes_of(task->work + task->shared->path_bytes, task->shared->order_bytes);
-    return true;
-}
-
 int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], JB_VM_SAVE_OPTION) == 0)
         return jb_vm_save(argv[2]) ? 0 : 1;
     jb_vm_task task;
-    if (argc != 2 || !read_task(argv[1], &task)) {
+    if (argc != 2 || !jb_vm_task_read(argv[1], &task)) {
         fputs(JB_VM_PROGRAM " is started by joulebox, and only by one of the same build\n", stderr);
         return 2;
     }

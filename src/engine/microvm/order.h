@@ -103,6 +103,7 @@ typedef struct {
 typedef struct {
     uint32_t protocol;
     jb_machine machine;
+    bool awaits_claim;    /* see claim.h */
     uint32_t patience_s;  /* with a guest that says nothing */
     uint32_t port_count;  /* the published ports come first after this struct */
     uint32_t path_bytes;  /* then two terminated strings: a work folder, and the program */

@@ -9,6 +9,7 @@
 
 #include "base/number.h"
 #include "engine/microvm/apart.h"
+#include "engine/microvm/claim.h"
 #include "engine/microvm/control.h"
 #include "engine/microvm/servers.h"
 #include "engine/microvm/signals.h"
@@ -23,7 +24,7 @@ typedef enum { BOOTING, PREPARING, RUNNING, DRAINING } phase;
 
 typedef struct {
     jb_arena *arena;
-    const jb_vm_task *task;
+    jb_vm_task *task;
     jb_vm *vm;
     jb_vm_report *report;
     phase phase;
@@ -45,6 +46,11 @@ static jb_status say(session *s, jb_say_kind kind, jb_bytes body, jb_error *err)
 static jb_status give_order(session *s, jb_error *err)
 {
     s->report->answered = true;
+    if (s->task->shared->awaits_claim) {
+        JB_TRY(jb_vm_await_claim(s->task, err));
+        s->report = &s->task->shared->report;
+        s->report->answered = true;
+    }
     jb_guest_setting setting;
     memset(&setting, 0, sizeof setting);
     setting.umask = umask(0); /* the guest's kernel applies it */
@@ -257,7 +263,7 @@ static bool is_over(const session *s)
            jb_vm_streams_delivered(&s->streams, &s->report->end);
 }
 
-jb_status jb_vm_session(jb_arena *arena, const jb_vm_task *task, jb_vm *vm, jb_error *err)
+jb_status jb_vm_session(jb_arena *arena, jb_vm_task *task, jb_vm *vm, jb_error *err)
 {
     const jb_vm_exchange *shared = task->shared;
     uint64_t deadline_us = jb_steady_us() + (uint64_t)shared->patience_s * TICK_US;

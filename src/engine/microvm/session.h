@@ -15,7 +15,8 @@ typedef struct {
     jb_bytes order;
 } jb_vm_task;
 
+JB_MUST_USE bool jb_vm_task_read(const char *path, jb_vm_task *task);
+
 /* Starts the machine, and leaves it running in `vm`. The error says what became of a guest that
  * never reported the unit's end. */
-JB_MUST_USE jb_status jb_vm_session(jb_arena *arena, const jb_vm_task *task, jb_vm *vm,
-                                    jb_error *err);
+JB_MUST_USE jb_status jb_vm_session(jb_arena *arena, jb_vm_task *task, jb_vm *vm, jb_error *err);
