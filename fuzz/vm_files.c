@@ -62,7 +62,11 @@ static void *serve(void *context)
     REQUIRE(unshare(CLONE_FS | CLONE_FILES) == 0 && fchdir(s->root) == 0 && chroot(".") == 0);
     while (fcntl(s->root, F_DUPFD, 0) < FIRST_FREE_FD - 1)
         continue;
-    jb_status status = jb_vm_files_serve(s->lane, &(jb_strings){ hidden, 1 }, &err);
+    jb_files *files = NULL;
+    const jb_strings hidden_paths = { hidden, 1 };
+    REQUIRE(jb_files_new(&hidden_paths, &files, &err) == JB_OK);
+    jb_status status = jb_files_serve(files, s->lane, &err);
+    jb_files_drop(&files);
     REQUIRE(status == JB_OK || status == JB_E_MALFORMED);
     for (int fd = FIRST_FREE_FD; fd < 2 * FIRST_FREE_FD; fd++)
         REQUIRE(fcntl(fd, F_GETFD) < 0);

@@ -41,6 +41,8 @@ typedef struct {
     const jb_image_tree *tree; /* an environment's, in place of the host's system; or NULL */
     const char *draft; /* the one folder in the state folder that the run which unpacks an image is
                           granted, resolved; else NULL */
+    const char *parking;    /* a durable run's folder, in which a guest can be parked; or NULL */
+    const jb_id *memory_id; /* that of the guest which is parked there and is to go on; or NULL */
     jb_vnc_request vnc;
     jb_given_inputs given;
     const jb_grants *ceiling;                 /* what `grants` were found to be within, or NULL */

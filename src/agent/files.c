@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,23 +14,28 @@
 #include "host/fd.h"
 #include "host/file.h"
 
+/* Of a request of our own, which no server knows. It answers in order all the same. */
+#define FENCE UINT64_MAX
+
 /* Its threads never end while the lane works, so it is never freed. */
-typedef struct {
+struct jb_agent_files {
     int device;
+    pthread_mutex_t gate; /* of the lane's way out */
+    sem_t fenced;
     jb_files_inbox replies;
     uint8_t request[JB_FILES_MESSAGE_MAX];
-} relay;
+};
 
 /* The kernel refuses the reply to a request that it has given up, and a notice about a file that it
  * has forgotten. Neither matters. */
-static bool tell_kernel(const relay *files, jb_bytes message)
+static bool tell_kernel(const jb_agent_files *files, jb_bytes message)
 {
     return write(files->device, message.data, message.len) >= 0 || errno != ENODEV;
 }
 
 static void *pass_requests(void *context)
 {
-    relay *files = context;
+    jb_agent_files *files = context;
     for (bool sound = true; sound;) {
         struct fuse_in_header head;
         ssize_t len = read(files->device, files->request, sizeof files->request);
@@ -40,26 +46,33 @@ static void *pass_requests(void *context)
         memcpy(&head, files->request, sizeof head);
         /* Many programs ask whether each file is a terminal, and the kernel remembers no answer. */
         struct fuse_out_header none = { sizeof none, -ENOTTY, head.unique };
+        pthread_mutex_lock(&files->gate);
         sound = head.opcode == FUSE_IOCTL
                     ? tell_kernel(files, jb_bytes_of(&none, sizeof none))
                     : jb_fd_write(files->replies.lane, jb_bytes_of(files->request, (size_t)len));
+        pthread_mutex_unlock(&files->gate);
     }
     return NULL;
 }
 
 static void *pass_replies(void *context)
 {
-    relay *files = context;
+    jb_agent_files *files = context;
     jb_bytes reply;
     jb_error err;
-    while (jb_files_receive(&files->replies, sizeof(struct fuse_out_header), &reply, &err) == JB_OK)
-        if (!reply.len || !tell_kernel(files, reply))
+    struct fuse_out_header head;
+    while (jb_files_receive(&files->replies, sizeof head, &reply, &err) == JB_OK && reply.len) {
+        memcpy(&head, reply.data, sizeof head);
+        if (head.unique == FENCE)
+            sem_post(&files->fenced);
+        else if (!tell_kernel(files, reply))
             break;
+    }
     return NULL;
 }
 
 /* The threads take none of the agent's signals. */
-static bool start(relay *files)
+static bool start(jb_agent_files *files)
 {
     void *(*const jobs[])(void *) = { pass_requests, pass_replies };
     sigset_t all;
@@ -93,20 +106,40 @@ jb_status jb_agent_files_mount(const char *folder, int *out, jb_error *err)
     return JB_OK;
 }
 
-jb_status jb_agent_files_connect(int device, int lane, const char *folder, jb_error *err)
+jb_status jb_agent_files_connect(int device, int lane, const char *folder, jb_agent_files **out,
+                                 jb_error *err)
 {
-    relay *files = malloc(sizeof *files);
+    jb_agent_files *files = malloc(sizeof *files);
     if (!files || !(files->replies = jb_files_inbox_on(lane)).data) {
         free(files);
         return jb_fail_errno(err, "cannot relay the host's files");
     }
     files->device = device;
+    pthread_mutex_init(&files->gate, NULL);
+    sem_init(&files->fenced, 0, 0);
+    *out = files;
     /* The kernel takes our limits only from a thread that is still root, so wait for the greeting.
      */
     struct stat root;
     if (!start(files) || stat(folder, &root) < 0)
         return jb_fail_errno(err, "cannot reach the host's files");
     return JB_OK;
+}
+
+bool jb_agent_files_hold(jb_agent_files *files)
+{
+    struct fuse_in_header fence = { .len = sizeof fence, .opcode = UINT32_MAX, .unique = FENCE };
+    pthread_mutex_lock(&files->gate);
+    if (!jb_fd_write(files->replies.lane, jb_bytes_of(&fence, sizeof fence)))
+        return false;
+    while (sem_wait(&files->fenced) < 0)
+        continue;
+    return true;
+}
+
+void jb_agent_files_release(jb_agent_files *files)
+{
+    pthread_mutex_unlock(&files->gate);
 }
 
 void jb_agent_files_settle(const char *folder)

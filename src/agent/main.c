@@ -1,7 +1,6 @@
 /* joulebox-agent: the init of a Linux guest, which runs one unit. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/random.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -11,28 +10,15 @@
 #include "agent/boot.h"
 #include "agent/files.h"
 #include "agent/layout.h"
+#include "agent/refresh.h"
 #include "agent/unit.h"
 #include "base/number.h"
-#include "host/fd.h"
 
 #define CGROUPS "/sys/fs/cgroup"
 
-/* A saved guest wakes with the time and the random state that every other copy of it has. */
 static jb_status refresh(const jb_guest_setting *setting, jb_error *err)
 {
-    struct {
-        int bits, bytes;
-        uint8_t seed[sizeof setting->seed];
-    } entropy = { 8 * sizeof entropy.seed, sizeof entropy.seed, { 0 } };
-    /* Bytes that the host knows do no harm, as long as they count for nothing. */
-    if (jb_witness_is_wanted())
-        entropy.bits = 0;
-    memcpy(entropy.seed, setting->seed, sizeof entropy.seed);
-    JB_AUTO(jb_fd_drop) int pool = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
-    if (pool < 0 || ioctl(pool, RNDADDENTROPY, &entropy) < 0 || ioctl(pool, RNDRESEEDCRNG) < 0)
-        return jb_fail_errno(err, "cannot seed the kernel's random numbers");
-    if (clock_settime(CLOCK_REALTIME, &setting->now) < 0)
-        return jb_fail_errno(err, "cannot set the clock");
+    JB_TRY(jb_agent_refresh(setting, err));
     umask(setting->umask);
     setrlimit(RLIMIT_NOFILE, &setting->files); /* past what this kernel allows, it keeps its own */
     return JB_OK;
@@ -89,12 +75,13 @@ static jb_status serve(jb_arena *arena, int lanes[JB_LANES], jb_voice *voice, jb
     JB_TRY(await_order(arena, lanes, voice, &setting, &bytes, err));
     JB_TRY(jb_voice_keep_alive(voice, err));
     JB_TRY_IN(jb_agent_order_read(arena, bytes, &order, err), err, "the order");
-    JB_TRY(jb_agent_files_connect(files, lanes[JB_LANE_FILES], JB_AGENT_FILES, err));
+    jb_agent_files *relay = NULL;
+    JB_TRY(jb_agent_files_connect(files, lanes[JB_LANE_FILES], JB_AGENT_FILES, &relay, err));
     jb_agent_witness *witness = NULL;
     JB_TRY(jb_witness_open(arena, order, &setting, &witness, err));
     JB_TRY(give_nodes(order, err));
     JB_TRY(become_user(&order->head, err));
-    JB_TRY(jb_agent_run(arena, lanes, voice, &setting, order, witness, err));
+    JB_TRY(jb_agent_run(arena, lanes, relay, voice, &setting, order, witness, err));
     return jb_witness_vouch(witness, voice, err);
 }
 

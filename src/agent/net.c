@@ -1,13 +1,16 @@
 #include "agent/net.h"
 
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 
 #include "agent/queries.h"
+#include "agent/streams.h"
 #include "core/egress.h"
 #include "core/service.h"
 #include "engine/microvm/net_mux.h"
 #include "host/clock.h"
+#include "host/file.h"
 #include "net/dial.h"
 #include "net/door.h"
 
@@ -15,12 +18,13 @@ enum { ARRIVAL_US = 10000000 };
 
 struct jb_agent_net {
     jb_jail *jail;
+    int lane;
     jb_egress egress;
     jb_mux mux;
     jb_doors doors;
     jb_queries queries;
     uint8_t *port_news; /* for each port of the loopback, the bits below */
-    bool stopped;
+    bool published, stopped;
 };
 
 enum { REFUSED_V4 = 1, REFUSED_V6 = 2, REACHED = 4 };
@@ -128,22 +132,40 @@ static void stop(jb_agent_net *net)
     net->port_news = NULL;
 }
 
+static jb_status start(jb_agent_net *net, jb_error *err)
+{
+    static const jb_mux_side side = { false, sizeof(connection), begin, advance, abandon, hear };
+    net->stopped = false;
+    net->queries = (jb_queries){ 0 };
+    net->doors =
+        (jb_doors){ .jail = net->jail, .poller = &net->mux.poller, .admit = admit, .owner = net };
+    jb_mux_init(&net->mux, &side, net, net->lane);
+    if (net->published && !wake(net))
+        return jb_fail_errno(err, "cannot start the guest's network");
+    return JB_OK;
+}
+
 jb_status jb_agent_net_open(jb_arena *arena, int lane, jb_jail *jail, const jb_grants *grants,
                             jb_agent_net **out, jb_error *err)
 {
-    static const jb_mux_side side = { false, sizeof(connection), begin, advance, abandon, hear };
     jb_agent_net *net = jb_arena_array(arena, 1, sizeof *net);
     if (!net)
         return jb_arena_check(arena, err);
     net->jail = jail;
+    net->lane = lane;
+    net->published = grants->network.inbound_ports.count > 0;
     JB_TRY(jb_egress_of(arena, grants, &net->egress, err));
-    net->doors =
-        (jb_doors){ .jail = jail, .poller = &net->mux.poller, .admit = admit, .owner = net };
-    jb_mux_init(&net->mux, &side, net, lane);
-    if (grants->network.inbound_ports.count && !wake(net))
-        return jb_fail_errno(err, "cannot start the guest's network");
     *out = net;
-    return JB_OK;
+    return start(net, err);
+}
+
+jb_status jb_agent_net_renew(jb_agent_net *net, jb_bytes fence, jb_error *err)
+{
+    stop(net);
+    jb_agent_discard(net->lane);
+    if (fcntl(net->lane, F_SETFL, 0) < 0 || !jb_fd_write(net->lane, fence))
+        return jb_fail_errno(err, "cannot start the guest's network");
+    return start(net, err);
 }
 
 /* The monitor hears only what changes the broker's report. */

@@ -21,6 +21,10 @@ void jb_agent_net_serve(void *context, const jb_trap *trap);
 struct pollfd jb_agent_net_wait(const jb_agent_net *net);
 void jb_agent_net_step(jb_agent_net *net);
 
+/* For a guest that wakes under a new monitor: resets each connection, drops what the old one had
+ * sent, and marks with `fence` where the lane begins anew. */
+JB_MUST_USE jb_status jb_agent_net_renew(jb_agent_net *net, jb_bytes fence, jb_error *err);
+
 /* When the unit has ended: passes on what it wrote last, for a bounded time, and tells the monitor
  * that no more will come. */
 void jb_agent_net_finish(jb_agent_net *net);

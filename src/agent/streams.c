@@ -134,3 +134,34 @@ void jb_agent_streams_drain(jb_agent_streams *streams, jb_guest_end *end)
     }
     end->key_raised = streams->key_raised;
 }
+
+void jb_agent_discard(int fd)
+{
+    uint8_t block[4096];
+    while (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) == 1 && read(fd, block, sizeof block) > 0)
+        continue;
+}
+
+void jb_agent_streams_describe(const jb_agent_streams *streams, jb_guest_still *still)
+{
+    for (size_t i = JB_VM_STDOUT; i <= JB_VM_SCREEN; i++) {
+        const jb_relay *output = &streams->relays[i];
+        still->so_far.written_bytes[i] = output->read_bytes - (output->len - output->sent);
+    }
+    still->reads_input = streams->relays[JB_VM_STDIN].reading;
+}
+
+void jb_agent_streams_renew(jb_agent_streams *streams)
+{
+    for (size_t i = JB_VM_STDOUT; i <= JB_VM_SCREEN; i++)
+        streams->relays[i].read_bytes = streams->relays[i].len - streams->relays[i].sent;
+    jb_relay *input = &streams->relays[JB_VM_STDIN];
+    streams->lending = false;
+    if (!input->reading)
+        return;
+    jb_agent_discard(input->from.fd);
+    jb_agent_discard(streams->unit[0]);
+    input->read_bytes = input->len = input->sent = streams->told_bytes = 0;
+    streams->input_ends = UINT64_MAX;
+    streams->lending = fcntl(input->to.fd, F_SETPIPE_SZ, 1) > 0;
+}

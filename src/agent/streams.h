@@ -34,3 +34,13 @@ void jb_agent_streams_break(jb_agent_streams *streams, size_t relay);
 
 /* When no process is left: passes on the rest of the output, and says how much there was. */
 void jb_agent_streams_drain(jb_agent_streams *streams, jb_guest_end *end);
+
+/* Reads and drops all that has come. */
+void jb_agent_discard(int fd);
+
+/* What has been put on the lanes, and whether more input may come. */
+void jb_agent_streams_describe(const jb_agent_streams *streams, jb_guest_still *still);
+
+/* For a guest that wakes under a new monitor, which counts from zero. The input that the unit has
+ * not read was left to the old one's caller. */
+void jb_agent_streams_renew(jb_agent_streams *streams);

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 
-#include "agent/files.h"
 #include "agent/layout.h"
 #include "agent/net.h"
+#include "agent/refresh.h"
 #include "agent/streams.h"
 #include "base/buffer.h"
 #include "base/number.h"
@@ -22,12 +22,14 @@ typedef struct {
     jb_jail_spec spec;
     jb_jail *jail;
     jb_agent_streams streams;
+    jb_agent_files *files;
     jb_agent_net *net;
     jb_broker broker;
     jb_denials denials;
     jb_misses misses;
     size_t denials_said, misses_said;
     bool calls_over;
+    bool still; /* the unit is held, so that the guest can be saved */
     uint64_t next_look_us, peak_memory_bytes;
 } running;
 
@@ -110,6 +112,39 @@ static jb_status build(running *r, const int lanes[JB_LANES], const jb_guest_set
     return JB_OK;
 }
 
+/* From here on the main thread must not touch the host's files, or ask anything of the jail. */
+static jb_status come_to_rest(running *r, uint32_t ticket, jb_error *err)
+{
+    if (!r->still) {
+        if (!jb_jail_hold(r->jail, true))
+            return jb_fail_errno(err, "cannot freeze the unit");
+        jb_agent_files_settle(JB_AGENT_FILES);
+        if (!jb_agent_files_hold(r->files))
+            return jb_fail_errno(err, "cannot reach the host's files");
+        jb_agent_streams_tell_taken(&r->streams, r->voice);
+        r->still = true;
+    }
+    jb_guest_still still = { ticket, .so_far.peak_memory_bytes = r->peak_memory_bytes };
+    jb_agent_streams_describe(&r->streams, &still);
+    jb_voice_say(r->voice, JB_SAY_STILL, jb_bytes_of(&still, sizeof still));
+    return JB_OK;
+}
+
+static jb_status wake(running *r, jb_bytes fence, jb_error *err)
+{
+    jb_agent_streams_renew(&r->streams);
+    JB_TRY(jb_agent_net_renew(r->net, fence, err));
+    jb_voice_say(r->voice, JB_SAY_READY, (jb_bytes){ 0 });
+    return JB_OK;
+}
+
+static jb_status go_on(running *r, jb_error *err)
+{
+    r->still = false;
+    jb_agent_files_release(r->files);
+    return jb_jail_hold(r->jail, false) ? JB_OK : jb_fail_errno(err, "cannot thaw the unit");
+}
+
 static jb_status obey(running *r, uint32_t *kind, jb_error *err)
 {
     JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(JB_MIB);
@@ -117,6 +152,16 @@ static jb_status obey(running *r, uint32_t *kind, jb_error *err)
     JB_TRY(jb_lane_hear(&arena, r->voice->lane, JB_VM_MESSAGE_MAX_BYTES, kind, &body, err));
     int32_t number = 0;
     struct winsize size;
+    jb_guest_setting setting;
+    /* A witness could not vouch for a unit that the host may have copied. */
+    if (*kind == JB_SAY_PARK && !r->witness && jb_say_body(body, &number, sizeof number))
+        return come_to_rest(r, (uint32_t)number, err);
+    if (r->still && *kind == JB_SAY_SETTING && jb_say_body(body, &setting, sizeof setting))
+        return jb_agent_refresh(&setting, err);
+    if (r->still && *kind == JB_SAY_WAKE)
+        return wake(r, body, err);
+    if (r->still && *kind == JB_SAY_GO)
+        return go_on(r, err);
     if (*kind == JB_SAY_OUTPUT_CLOSED)
         jb_witness_cut_short(r->witness);
     if (*kind == JB_SAY_SIGNAL && jb_say_body(body, &number, sizeof number))
@@ -195,6 +240,10 @@ static jb_status attend(running *r, jb_error *err)
     uint32_t kind = 0;
     if (waits[CONTROL].revents)
         JB_TRY(obey(r, &kind, err));
+    while (r->still)
+        JB_TRY(obey(r, &kind, err));
+    if (kind == JB_SAY_GO) /* what was waited for is long past */
+        return JB_OK;
     jb_agent_streams_step(&r->streams, waits);
     if (waits[JB_VM_LOAN].revents)
         jb_agent_streams_tell_taken(&r->streams, r->voice);
@@ -263,13 +312,14 @@ static jb_status conclude(running *r, jb_error *err)
     return JB_OK;
 }
 
-jb_status jb_agent_run(jb_arena *arena, const int lanes[JB_LANES], jb_voice *voice,
-                       const jb_guest_setting *setting, const jb_agent_order *order,
-                       jb_agent_witness *witness, jb_error *err)
+jb_status jb_agent_run(jb_arena *arena, const int lanes[JB_LANES], jb_agent_files *files,
+                       jb_voice *voice, const jb_guest_setting *setting,
+                       const jb_agent_order *order, jb_agent_witness *witness, jb_error *err)
 {
     running *r = jb_arena_array(arena, 1, sizeof *r);
     JB_TRY(jb_arena_check(arena, err));
     r->arena = r->denials.arena = arena;
+    r->files = files;
     r->voice = voice;
     r->witness = witness;
     JB_TRY(build(r, lanes, setting, order, err));

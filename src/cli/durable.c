@@ -11,22 +11,12 @@
 #include "cli/usage.h"
 #include "host/fd.h"
 
-static const jb_option json_option[] = { { "--json", NULL, "Print what `show --json` would" } };
+enum { JSON, WITHOUT_PROCESS, OPTIONS };
 
-static int change(jb_arena *arena, char *const *argv, const jb_syntax *syntax,
-                  jb_status (*act)(jb_durable *, jb_error *), const char *done)
-{
-    jb_args args;
-    jb_error err;
-    int status = 0;
-    if (!jb_usage_read(arena, syntax, argv, 1, 1, &args, &status))
-        return status;
-    JB_AUTO(jb_durable_drop)
-    jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
-    if (jb_durable_open(&run, JB_DURABLE_HOLD, NULL, &err) != JB_OK || act(&run, &err) != JB_OK)
-        return jb_say_error(&err, JB_EXIT_REFUSED);
-    return jb_durable_tell(&run, done, jb_usage_has(&args, 0));
-}
+static const jb_option options[OPTIONS] = {
+    [JSON] = { "--json", NULL, "Print what `show --json` would" },
+    [WITHOUT_PROCESS] = { "--without-process", NULL, "Give up a suspended process, for good" },
+};
 
 static int suspend(jb_arena *arena, char *const *argv)
 {
@@ -34,26 +24,59 @@ static int suspend(jb_arena *arena, char *const *argv)
         .usage = "durable suspend NAME [--json]",
         .about =
             "Puts the run's files away in a snapshot, which shares what is unchanged with the\n"
-            "one before. It keeps no process, so it is refused while an exec is running.",
+            "one before. At S5 an exec that is running is stopped, and its guest's memory goes\n"
+            "into the snapshot. At other tiers the exec must end first.",
         .example = "  joulebox durable suspend work",
-        .options = json_option,
+        .options = options,
         .option_count = 1,
     };
-    return change(arena, argv, &syntax, jb_durable_suspend, "suspended");
+    jb_args args;
+    jb_error err;
+    int status = 0;
+    if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &status))
+        return status;
+    JB_AUTO(jb_durable_drop)
+    jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
+    if (jb_durable_stop_and_suspend(&run, &err) != JB_OK)
+        return jb_say_error(&err, JB_EXIT_REFUSED);
+    return jb_durable_tell(
+        &run, jb_durable_has_process(&run) ? "suspended, with its process" : "suspended",
+        jb_usage_has(&args, JSON));
 }
 
 static int resume(jb_arena *arena, char *const *argv)
 {
     static const jb_syntax syntax = {
-        .usage = "durable resume NAME [--json]",
+        .usage = "durable resume NAME [--json] [--without-process]",
         .about =
             "Brings the files back, and records the energy of the parked time. The record must\n"
-            "verify from its start, and the snapshot and the manifest must be unchanged.",
+            "verify from its start, and the snapshot and the manifest must be unchanged.\n"
+            "A process that was suspended goes on, with this command's streams and exit status.",
         .example = "  joulebox durable resume work",
-        .options = json_option,
-        .option_count = 1,
+        .options = options,
+        .option_count = OPTIONS,
     };
-    return change(arena, argv, &syntax, jb_durable_resume, "resumed");
+    jb_args args;
+    jb_error err;
+    int status = 0;
+    if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &status))
+        return status;
+    JB_AUTO(jb_durable_drop)
+    jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
+    if (jb_durable_open(&run, JB_DURABLE_HOLD, NULL, &err) != JB_OK)
+        return jb_say_error(&err, JB_EXIT_REFUSED);
+    bool goes_on = jb_durable_has_process(&run) && !jb_usage_has(&args, WITHOUT_PROCESS);
+    if (goes_on && jb_usage_has(&args, JSON)) {
+        jb_say("%s has a process, which will write to stdout: drop --json", run.name);
+        return JB_EXIT_USAGE;
+    }
+    if (goes_on) {
+        jb_durable_drop(&run);
+        return jb_command_durable_go_on(arena, run.name);
+    }
+    if (jb_durable_resume_files(&run, &err) != JB_OK)
+        return jb_say_error(&err, JB_EXIT_REFUSED);
+    return jb_durable_tell(&run, "resumed", jb_usage_has(&args, JSON));
 }
 
 static int remove_run(jb_arena *arena, char *const *argv)

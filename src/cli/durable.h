@@ -11,6 +11,9 @@ int jb_command_durable_show(jb_arena *arena, char *const *argv);
 int jb_command_durable_list(jb_arena *arena, char *const *argv);
 int jb_command_durable_verify(jb_arena *arena, char *const *argv);
 
+/* As `exec`, for the process that was suspended with the run. */
+int jb_command_durable_go_on(jb_arena *arena, const char *name);
+
 /* "suspended, 3 executions, 5.1 J (12 mJ of it idle)" */
 const char *jb_durable_summary(jb_arena *arena, const char *state, const jb_run_record *record);
 

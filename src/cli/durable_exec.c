@@ -45,7 +45,8 @@ static int exit_status(const jb_outcome *outcome, int cancel_signal)
     return BY_SIGNAL + (cancel_signal ? cancel_signal : SIGTERM);
 }
 
-static void say_result(jb_arena *arena, const jb_job_result *result, bool explained, bool quiet)
+static void say_result(jb_arena *arena, const jb_job_result *result, const char *ending,
+                       bool explained, bool quiet)
 {
     bool completed = result->outcome.kind == JB_COMPLETED;
     for (size_t i = 0; (!completed || explained) && i < result->notes.count; i++)
@@ -57,10 +58,9 @@ static void say_result(jb_arena *arena, const jb_job_result *result, bool explai
         jb_say("denied %s: a new run could allow it (%s)", result->denials[i].target,
                result->denials[i].allow_with);
     if (!quiet || result->outcome.kind == JB_TERMINATED)
-        jb_say("%s at %s in %s, %s (%s), attestation %s", jb_outcome_text(arena, &result->outcome),
-               jb_tier_names[result->tier], jb_duration_text(arena, result->wall_us),
-               jb_energy_text(arena, result->charged_uj), result->energy_basis,
-               jb_id_format(result->attestation_id).text);
+        jb_say("%s at %s in %s, %s (%s), attestation %s", ending, jb_tier_names[result->tier],
+               jb_duration_text(arena, result->wall_us), jb_energy_text(arena, result->charged_uj),
+               result->energy_basis, jb_id_format(result->attestation_id).text);
 }
 
 jb_status jb_durable_exec_request(const jb_durable *run, jb_request *out, jb_error *err)
@@ -72,6 +72,7 @@ jb_status jb_durable_exec_request(const jb_durable *run, jb_request *out, jb_err
     return jb_run_options_reenter(run->arena, run->setting.environment, unit->image, out, err);
 }
 
+/* Without `argv`, it is the suspended process that runs. */
 static int execute(jb_arena *arena, const char *name, jb_strings argv, bool explained, bool quiet)
 {
     static const int streams[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO };
@@ -84,7 +85,8 @@ static int execute(jb_arena *arena, const char *name, jb_strings argv, bool expl
         return jb_say_error(&err, REFUSED);
     JB_AUTO(jb_durable_drop)
     jb_durable run = jb_durable_named(arena, name, signals.cancels, jb_say);
-    if (jb_durable_open(&run, JB_DURABLE_QUEUE, NULL, &err) != JB_OK ||
+    if (jb_durable_open(&run, argv.count ? JB_DURABLE_QUEUE : JB_DURABLE_HOLD, NULL, &err) !=
+            JB_OK ||
         jb_durable_exec_request(&run, &request, &err) != JB_OK)
         return jb_say_error(&err, REFUSED);
     request.argv = argv;
@@ -92,15 +94,21 @@ static int execute(jb_arena *arena, const char *name, jb_strings argv, bool expl
     jb_job_spec spec = {
         .request = &request, .input_fd = &streams[0], .out.fd = &streams[1], .err.fd = &streams[2]
     };
-    jb_status status = jb_durable_exec(&run, &spec, &result, &err);
+    jb_status status =
+        (argv.count ? jb_durable_exec : jb_durable_go_on)(&run, &spec, &result, &err);
     if (!result)
         return jb_say_error(&err, REFUSED);
     if (!result->started)
         return jb_say_error(&result->error, result->status == JB_E_NOT_FOUND      ? NOT_FOUND
                                             : result->status == JB_E_NOT_RUNNABLE ? NOT_RUNNABLE
                                                                                   : REFUSED);
+    bool suspended = jb_durable_has_process(&run) && result->outcome.breach == JB_BREACH_CANCELLED;
     if (result->report)
-        say_result(arena, result, explained, quiet);
+        say_result(arena, result,
+                   suspended ? "Suspended" : jb_outcome_text(arena, &result->outcome), explained,
+                   quiet);
+    if (suspended && !quiet)
+        jb_say("`joulebox durable resume %s` lets it go on", name);
     if (status != JB_OK)
         jb_say("it ran, but is not yet in the record of %s: %s", name, err.text);
     if (result->status != JB_OK)
@@ -110,7 +118,12 @@ static int execute(jb_arena *arena, const char *name, jb_strings argv, bool expl
     int signal = jb_signals_take(signals.cancels);
     if (signal == SIGINT)
         jb_signals_interrupt(false);
-    return exit_status(&result->outcome, signal);
+    return exit_status(&result->outcome, suspended && !signal ? SIGTSTP : signal);
+}
+
+int jb_command_durable_go_on(jb_arena *arena, const char *name)
+{
+    return execute(arena, name, (jb_strings){ 0 }, false, false);
 }
 
 /* Options may stand before the name and after it. */

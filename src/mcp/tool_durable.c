@@ -76,25 +76,18 @@ static jb_status make_request(const jb_mcp_call *call, const jb_durable *run, jb
     return JB_OK;
 }
 
-static jb_status execute(jb_mcp_call *call, jb_error *err)
+/* Without `argv`, it is the suspended process that runs. */
+static jb_status run_job(jb_mcp_call *call, jb_durable *run, jb_strings argv, jb_bytes input,
+                         jb_error *err)
 {
-    static const char *const names[] = { "name", "argv", "stdin" };
     static const jb_job_output captured = { .head_max = JB_MCP_HEAD_BYTES,
                                             .tail_max = JB_MCP_TAIL_BYTES };
-    const jb_json *found[JB_COUNT(names)];
     const jb_job_result *result = NULL;
-    jb_strings argv = { 0 };
     jb_request request;
-    jb_job_spec spec = { .request = &request, .out = captured, .err = captured };
-    JB_AUTO(jb_durable_drop) jb_durable run = unnamed(call);
-    JB_TRY(read_call(call, names, JB_COUNT(names), 2, found, &run, err));
-    JB_TRY(jb_mcp_read_argv(call->arena, found[1], &argv, err));
-    if (found[2])
-        JB_TRY(jb_mcp_read_contents(call->arena, found[2], &spec.input, err));
-    JB_TRY(jb_durable_open(&run, JB_DURABLE_QUEUE, NULL, err));
-    JB_TRY(make_request(call, &run, &request, err));
+    jb_job_spec spec = { .request = &request, .input = input, .out = captured, .err = captured };
+    JB_TRY(make_request(call, run, &request, err));
     request.argv = argv;
-    jb_status status = jb_durable_exec(&run, &spec, &result, err);
+    jb_status status = (argv.count ? jb_durable_exec : jb_durable_go_on)(run, &spec, &result, err);
     if (!result)
         return status;
     /* A link in the workspace must not be a way to learn what the host has at a path. */
@@ -111,28 +104,50 @@ static jb_status execute(jb_mcp_call *call, jb_error *err)
         jb_mcp_add_text(call, error);
         call->failed = true;
     }
-    jb_json_put(call->structured, "head", jb_id_json(call->arena, run.record.head));
+    jb_json_put(call->structured, "head", jb_id_json(call->arena, run->record.head));
+    if (jb_durable_has_process(run)) {
+        jb_json_put(call->structured, "state", jb_json_text(call->arena, "suspended"));
+        jb_mcp_add_text(call, "the process was suspended: durable_resume lets it go on");
+    }
     return jb_arena_check(call->arena, err);
 }
 
-static jb_status change(jb_mcp_call *call, jb_status (*act)(jb_durable *, jb_error *),
-                        jb_error *err)
+static jb_status execute(jb_mcp_call *call, jb_error *err)
 {
+    static const char *const names[] = { "name", "argv", "stdin" };
+    const jb_json *found[JB_COUNT(names)];
+    jb_strings argv = { 0 };
+    jb_bytes input = { 0 };
     JB_AUTO(jb_durable_drop) jb_durable run = unnamed(call);
-    JB_TRY(read_name(call, &run, err));
-    JB_TRY(jb_durable_open(&run, JB_DURABLE_HOLD, NULL, err));
-    JB_TRY(act(&run, err));
-    return tell(call, &run, err);
+    JB_TRY(read_call(call, names, JB_COUNT(names), 2, found, &run, err));
+    JB_TRY(jb_mcp_read_argv(call->arena, found[1], &argv, err));
+    if (found[2])
+        JB_TRY(jb_mcp_read_contents(call->arena, found[2], &input, err));
+    JB_TRY(jb_durable_open(&run, JB_DURABLE_QUEUE, NULL, err));
+    return run_job(call, &run, argv, input, err);
 }
 
 static jb_status suspend(jb_mcp_call *call, jb_error *err)
 {
-    return change(call, jb_durable_suspend, err);
+    JB_AUTO(jb_durable_drop) jb_durable run = unnamed(call);
+    JB_TRY(read_name(call, &run, err));
+    JB_TRY(jb_durable_stop_and_suspend(&run, err));
+    return tell(call, &run, err);
 }
 
 static jb_status resume(jb_mcp_call *call, jb_error *err)
 {
-    return change(call, jb_durable_resume, err);
+    static const char *const names[] = { "name", "without_process" };
+    const jb_json *found[JB_COUNT(names)];
+    JB_AUTO(jb_durable_drop) jb_durable run = unnamed(call);
+    JB_TRY(read_call(call, names, JB_COUNT(names), 1, found, &run, err));
+    if (found[1])
+        JB_TRY(jb_json_expect(found[1], JB_JSON_BOOL, err));
+    JB_TRY(jb_durable_open(&run, JB_DURABLE_HOLD, NULL, err));
+    if (jb_durable_has_process(&run) && !(found[1] && found[1]->boolean))
+        return run_job(call, &run, (jb_strings){ 0 }, (jb_bytes){ 0 }, err);
+    JB_TRY(jb_durable_resume_files(&run, err));
+    return tell(call, &run, err);
 }
 
 static jb_status list(jb_mcp_call *call, jb_error *err)
@@ -210,8 +225,8 @@ static const char *describe_start(jb_arena *arena, const jb_mcp_allowance *allow
 
 // clang-format off
 DESCRIBE(exec, "Runs a program in a durable run's /workspace, and returns what the `run` tool does. Files there last; processes and /tmp do not. To write a file, pass it as `stdin` to [\"tee\", PATH].")
-DESCRIBE(suspend, "Puts a durable run's files away in a snapshot. Parked time costs idle energy.")
-DESCRIBE(resume, "Checks a suspended run's record and snapshot, and brings its files back.")
+DESCRIBE(suspend, "Puts a durable run's files away in a snapshot. At tier S5 that also stops a durable_exec that is running, and keeps its process. Parked time costs idle energy.")
+DESCRIBE(resume, "Checks a suspended run's record and snapshot, and brings its files back. A process that was suspended goes on, and then this returns what durable_exec does.")
 DESCRIBE(show, "Gives a durable run's state, total energy and last 50 events. Without a name it lists the runs.")
 DESCRIBE(verify, "Checks a durable run's signed record from its start, and its snapshot. It fails unless both are valid.")
 DESCRIBE(remove, "Deletes a durable run with its files, for good.")
@@ -240,6 +255,15 @@ static const char name_schema[] = JB_JSON_SOURCE({
     "type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"], "additionalProperties": false
 });
 
+static const char resume_schema[] = JB_JSON_SOURCE({
+    "type": "object",
+    "properties": {
+        "name": {"type": "string"},
+        "without_process": {"type": "boolean", "description": "Give up a suspended process, for good."}},
+    "required": ["name"],
+    "additionalProperties": false
+});
+
 static const char show_schema[] = JB_JSON_SOURCE({
     "type": "object", "properties": {"name": {"type": "string"}}, "additionalProperties": false
 });
@@ -247,8 +271,16 @@ static const char show_schema[] = JB_JSON_SOURCE({
 static const char ran_schema[] = JB_JSON_SOURCE({
     "type": "object",
     "description": "As for the run tool.",
-    "properties": {"error": {"type": "string"}, "head": {"type": "string", "description": "Of the run's record."}},
+    "properties": {"error": {"type": "string"}, "head": {"type": "string", "description": "Of the run's record."},
+                   "state": {"const": "suspended", "description": "Its process was stopped, and can go on."}},
     "anyOf": [{"required": ["outcome", "stdout", "stderr", "denials", "energy", "bundle", "head"]}, {"required": ["error"]}]
+});
+
+static const char resumed_schema[] = JB_JSON_SOURCE({
+    "type": "object",
+    "description": "As for durable_show, or for durable_exec if a process went on.",
+    "properties": {"error": {"type": "string"}, "head": {"type": "string"}, "state": {"type": "string"}},
+    "anyOf": [{"required": ["name", "head"]}, {"required": ["outcome", "head"]}, {"required": ["error"]}]
 });
 
 static const char facts_schema[] = JB_JSON_SOURCE({
@@ -280,7 +312,7 @@ static const char facts_schema[] = JB_JSON_SOURCE({
 TOOL(start, "Start a durable run", start_schema, facts_schema, start, false);
 TOOL(exec, "Run a program in a durable run", exec_schema, ran_schema, execute, false);
 TOOL(suspend, "Suspend a durable run", name_schema, facts_schema, suspend, false);
-TOOL(resume, "Resume a durable run", name_schema, facts_schema, resume, false);
+TOOL(resume, "Resume a durable run", resume_schema, resumed_schema, resume, false);
 TOOL(show, "Show or list durable runs", show_schema, facts_schema, show, true);
 TOOL(verify, "Verify a durable run", name_schema, facts_schema, verify, true);
 TOOL(remove, "Remove a durable run", name_schema, facts_schema, remove_run, false);

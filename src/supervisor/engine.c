@@ -29,6 +29,17 @@ jb_status jb_engine_exchange(jb_arena *arena, const jb_jail *jail, const char *p
     return JB_OK;
 }
 
+jb_status jb_engine_fifo(jb_arena *arena, const jb_jail *jail, const char *path, const char *ending,
+                         int *out, jb_error *err)
+{
+    int stage = jail->setup.handles[JB_HANDLE_STAGE];
+    const char *name = jb_arena_format(arena, JB_STAGE_ROOT "%s%s", path, ending);
+    if (mkfifoat(stage, name, 0600) < 0 ||
+        (*out = openat(stage, name, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0)
+        return jb_refuse_setup("make a FIFO beside", path, errno, err);
+    return JB_OK;
+}
+
 /* A trial takes over the signals, and Ctrl-C is meant for the whole command. */
 jb_status jb_engine_run_aside(jb_arena *arena, const jb_plan *plan, jb_run *run, jb_error *err)
 {

@@ -41,6 +41,10 @@ const jb_engine *jb_engine_for(const jb_admitted *admitted);
 JB_MUST_USE jb_status jb_engine_exchange(jb_arena *arena, const jb_jail *jail, const char *path,
                                          int *out, jb_error *err);
 
+/* Makes a FIFO beside that, whose name has `ending` added. Our end does not block. */
+JB_MUST_USE jb_status jb_engine_fifo(jb_arena *arena, const jb_jail *jail, const char *path,
+                                     const char *ending, int *out, jb_error *err);
+
 /* jb_run_trial, for work that the planning of another run needs. It leaves the signals as they
  * were, and passes on one that cancelled it. */
 JB_MUST_USE jb_status jb_engine_run_aside(jb_arena *arena, const jb_plan *plan, jb_run *run,

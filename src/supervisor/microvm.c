@@ -4,6 +4,7 @@
 #include "host/fd.h"
 #include "host/helper.h"
 #include "supervisor/confidential.h"
+#include "supervisor/parking.h"
 #include "supervisor/parley.h"
 #include "supervisor/passthrough.h"
 
@@ -80,9 +81,10 @@ static jb_status plan_guest(jb_arena *arena, const jb_request *request, jb_plan 
     JB_TRY(
         jb_guest_plan(arena, request, plan->admitted, plan->config, confidential, &vm->guest, err));
     jb_error why;
-    if (vm->guest.savable && !request->cold_boot &&
+    if (vm->guest.savable && !request->cold_boot && !request->memory_id &&
         jb_guest_use_saved(arena, vm->program, &vm->guest, &why) != JB_OK)
         vm->unsaved = jb_arena_text(arena, jb_str(why.text));
+    JB_TRY(jb_parking_plan(arena, request, plan, &vm->guest, err));
     return jb_arena_check(arena, err);
 }
 
@@ -122,6 +124,7 @@ static void close_exchange(const jb_plan *plan)
     jb_microvm *vm = plan->monitor;
     jb_fd_drop(&vm->exchange);
     jb_parley_close(plan->parley);
+    jb_parking_close(plan->parking);
 }
 
 const jb_engine jb_microvm_engine = {

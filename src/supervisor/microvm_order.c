@@ -6,6 +6,7 @@
 #include "host/file.h"
 #include "jail/refusal.h"
 #include "supervisor/microvm.h"
+#include "supervisor/parking.h"
 #include "supervisor/parley.h"
 
 enum { PATIENCE_S = 30, EMULATED_PATIENCE_S = 120 };
@@ -121,6 +122,7 @@ jb_status jb_microvm_hand_over(jb_arena *arena, const jb_plan *plan, const jb_ja
         plan->parley->patience_s = exchange.patience_s;
         JB_TRY(jb_parley_open(arena, plan->parley, jail, vm->exchange_path, err));
     }
+    JB_TRY(jb_parking_open(plan->parking, jail, vm->exchange_path, err));
     const jb_bytes parts[] = {
         jb_bytes_of(&exchange, sizeof exchange),
         jb_bytes_of(inbound->items, inbound->count * sizeof *inbound->items),

@@ -7,6 +7,7 @@
 #include "engine/microvm/net.h"
 #include "net/tell.h"
 #include "supervisor/microvm.h"
+#include "supervisor/parking.h"
 #include "supervisor/parley.h"
 
 /* A guest decides only on programs, so it can suggest no other option. */
@@ -174,6 +175,7 @@ jb_status jb_microvm_conclude(jb_arena *arena, const jb_plan *plan, jb_run *run,
         run->outcome = said;
     if (said.breach == JB_BREACH_CANCELLED && !by_host)
         run->cancel_signal = SIGPIPE; /* only a closed output cuts a unit short unknown to us */
+    jb_parking_conclude(plan->parking, run);
     if (plan->parley)
         agree_with_guest(arena, plan->parley, &report, why, run);
     return JB_OK;

@@ -11,28 +11,17 @@
 #include "engine/microvm/control.h"
 #include "engine/microvm/vouching.h"
 #include "host/clock.h"
-#include "jail/refusal.h"
 #include "supervisor/confidential.h"
+#include "supervisor/engine.h"
 
 /* A unit that has passed a limit runs on for at most this part of the patience with a guest. */
 enum { GRACE_SHARE = 6 };
 
-static jb_status make_fifo(jb_arena *arena, const jb_jail *jail, const char *path,
-                           const char *ending, int *out, jb_error *err)
-{
-    int stage = jail->setup.handles[JB_HANDLE_STAGE];
-    const char *name = jb_arena_format(arena, JB_STAGE_ROOT "%s%s", path, ending);
-    if (mkfifoat(stage, name, 0600) < 0 ||
-        (*out = openat(stage, name, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0)
-        return jb_refuse_setup("make a FIFO beside", path, errno, err);
-    return JB_OK;
-}
-
 jb_status jb_parley_open(jb_arena *arena, jb_parley *parley, const jb_jail *jail,
                          const char *exchange_path, jb_error *err)
 {
-    JB_TRY(make_fifo(arena, jail, exchange_path, JB_VM_ASKS, &parley->asks, err));
-    return make_fifo(arena, jail, exchange_path, JB_VM_ANSWERS, &parley->answers, err);
+    JB_TRY(jb_engine_fifo(arena, jail, exchange_path, JB_VM_ASKS, &parley->asks, err));
+    return jb_engine_fifo(arena, jail, exchange_path, JB_VM_ANSWERS, &parley->answers, err);
 }
 
 void jb_parley_close(jb_parley *parley)

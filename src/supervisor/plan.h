@@ -12,6 +12,7 @@
 #define JB_RUNTIME "joulebox/" JB_VERSION
 
 typedef struct jb_engine jb_engine;
+typedef struct jb_parking jb_parking;
 typedef struct jb_parley jb_parley;
 typedef struct jb_wasm jb_wasm;
 
@@ -23,6 +24,7 @@ typedef struct {
     const jb_exec_policy *execs; /* unless NULL, the jail's in place of the unit's */
     const jb_config *config;
     jb_parley *parley;             /* with the guest; NULL below S6 */
+    jb_parking *parking;           /* NULL but for the guest of a durable run */
     const jb_sovereign *sovereign; /* NULL below S7 */
     jb_jail_spec jail;
     jb_net_spec net;

@@ -66,7 +66,9 @@ static jb_status open_streams(attempt *at, jb_error *err)
         return jb_streams_open_on(at->arena, wasm->replay->streams, &at->streams, err);
     bool attached = at->store != NULL;
     return jb_streams_open(at->arena, attached, attached && at->plan->admitted->grants.host.logging,
-                           !(wasm && wasm->recorder) && !at->plan->parley, &at->streams, err);
+                           !(wasm && wasm->recorder) && !at->plan->parley &&
+                               jb_parking_suits_terminal(at->plan->parking),
+                           &at->streams, err);
 }
 
 /* The key is loaded only once the jail has memory of its own. */
@@ -192,6 +194,7 @@ static jb_status execute(attempt *at, jb_error *err)
         .recorder = at->plan->wasm ? at->plan->wasm->recorder : NULL,
         .services = &at->services,
         .parley = at->plan->parley,
+        .parking = at->plan->parking,
         .limits = jb_limits_start(&at->plan->admitted->grants, at->jail, at->plan->meter),
     };
     JB_AUTO(jb_fd_drop)

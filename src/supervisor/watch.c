@@ -152,7 +152,8 @@ static jb_status attend(jb_watch *watch, bool *calls_over, jb_error *err)
         CANCELS,
         SIGNALS,
         GUEST,
-        DISPLAY,
+        PARKING,
+        DISPLAY = PARKING + JB_PARKING_WAITS,
         WAITS = DISPLAY + JB_DISPLAY_WAITS
     };
     jb_jail *jail = watch->jail;
@@ -166,6 +167,7 @@ static jb_status attend(jb_watch *watch, bool *calls_over, jb_error *err)
         [GUEST] = jb_parley_wait(watch->parley),
     };
     jb_streams_waits(watch->streams, waits);
+    jb_parking_waits(watch->parking, waits + PARKING);
     jb_display_waits(watch->display, waits + DISPLAY);
     jb_services_waits(watch->services, waits + SERVICES);
     uint64_t now_us = jb_steady_us();
@@ -201,6 +203,7 @@ static jb_status attend(jb_watch *watch, bool *calls_over, jb_error *err)
         end_for_tamper(watch, escape);
     if (waits[INJECTOR].revents)
         jb_injector_step(watch->injector);
+    jb_parking_step(watch->parking, waits + PARKING, &watch->limits, watch->breach || jail->ended);
     return JB_OK;
 }
 

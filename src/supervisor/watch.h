@@ -6,6 +6,7 @@
 #include "supervisor/image.h"
 #include "supervisor/injector.h"
 #include "supervisor/limits.h"
+#include "supervisor/parking.h"
 #include "supervisor/parley.h"
 #include "supervisor/recorder.h"
 #include "supervisor/services.h"
@@ -22,6 +23,7 @@ typedef struct {
     jb_services *services;
     jb_display *display; /* or NULL */
     jb_parley *parley;   /* or NULL */
+    jb_parking *parking; /* or NULL */
     jb_broker broker;
     jb_net *net;
     jb_limits limits;

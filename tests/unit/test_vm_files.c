@@ -84,7 +84,10 @@ static guest start(jb_arena *arena)
         if (chroot(".") < 0 && (unshare(CLONE_NEWUSER) < 0 || chroot(".") < 0))
             _exit(NO_CHROOT);
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ DESCRIPTORS, DESCRIPTORS });
-        _exit((int)jb_vm_files_serve(ends[1], &(jb_strings){ hidden, 1 }, &err));
+        const jb_strings hidden_paths = { hidden, 1 };
+        jb_files *files = NULL;
+        jb_status status = jb_files_new(&hidden_paths, &files, &err);
+        _exit((int)(status == JB_OK ? jb_files_serve(files, ends[1], &err) : status));
     }
     close(ends[1]);
     g.inbox = jb_files_inbox_on(ends[0]);

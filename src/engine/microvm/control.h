@@ -29,6 +29,11 @@ typedef enum {
     JB_SAY_VOUCH,
     JB_SAY_EVIDENCE,
     JB_SAY_QUOTING, /* bytes between QEMU and Intel's quote generation service */
+
+    /* For a guest that is saved with its unit; see parking.h. It is still until JB_SAY_GO. */
+    JB_SAY_PARK,  /* to the agent, with a ticket */
+    JB_SAY_STILL, /* its answer */
+    JB_SAY_WAKE,  /* the monitor is a new one. The agent puts the body on the network's lane */
 } jb_say_kind;
 
 typedef struct {

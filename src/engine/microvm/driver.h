@@ -34,6 +34,9 @@ typedef struct {
     jb_vm_start start;
     bool emulated;
     bool beside_image; /* the jail has an environment's files in place of the system's */
+    bool parks;        /* it can be saved while its unit runs */
+    bool wakes;        /* it is restored with one */
+    uint64_t saved_at; /* where in JB_VM_SAVED its state begins */
     uint32_t vcpus;
     uint64_t ram_bytes;
     char assigned[JB_DEVICE_CLASSES][sizeof "0000:00:00.0"]; /* a PCI address each, or "" */
@@ -47,10 +50,11 @@ static inline bool jb_machine_is_encrypted(const jb_machine *machine)
 }
 
 typedef struct {
-    pid_t pid;   /* of the monitor, which leads a process group of its own */
-    int process; /* a pidfd */
-    int console; /* what the monitor and the guest's kernel print; untrusted */
-    int orders;  /* the driver's own way to the monitor, or a trust domain's to its quote; or -1 */
+    pid_t pid;    /* of the monitor, which leads a process group of its own */
+    int process;  /* a pidfd */
+    int console;  /* what the monitor and the guest's kernel print; untrusted */
+    int orders;   /* the driver's own way to the monitor, or a trust domain's to its quote; or -1 */
+    bool greeted; /* on `orders` */
     int lanes[JB_LANES]; /* blocking stream sockets */
 } jb_vm;
 
@@ -64,6 +68,9 @@ typedef struct {
     /* Writes the state of an idle machine to `file`, or is NULL. JB_E_UNSUPPORTED means that trying
      * again would not help. */
     jb_status (*save)(jb_vm *vm, int file, uint64_t deadline_us, jb_error *err);
+
+    /* Lets a machine run on after that, whether or not it succeeded. */
+    jb_status (*go_on)(jb_vm *vm, uint64_t deadline_us, jb_error *err);
 } jb_vm_driver;
 
 const jb_vm_driver *jb_vm_driver_of(jb_vm_kind kind);

@@ -130,6 +130,18 @@ static bool answer(jb_files *files, int lane, uint64_t unique, int failure)
     return send_all(lane, parts, JB_COUNT(parts));
 }
 
+static jb_status take(jb_files *files, const struct fuse_in_header *head, jb_bytes body,
+                      int *failure, jb_error *err)
+{
+    jb_files_request request;
+    pthread_mutex_lock(&files->lock);
+    jb_status status = jb_files_parse(&files->nodes, head, body, &request, err);
+    if (status == JB_OK)
+        *failure = handle(files, &request);
+    pthread_mutex_unlock(&files->lock);
+    return status;
+}
+
 static jb_status serve(jb_files *files, jb_files_inbox *inbox, jb_error *err)
 {
     for (;;) {
@@ -139,11 +151,9 @@ static jb_status serve(jb_files *files, jb_files_inbox *inbox, jb_error *err)
         if (!message.len)
             return JB_OK;
         memcpy(&head, message.data, sizeof head);
-        jb_files_request request;
+        int failure = 0;
         jb_bytes body = jb_bytes_of(message.data + sizeof head, message.len - sizeof head);
-        JB_TRY_IN(jb_files_parse(&files->nodes, &head, body, &request, err), err, "operation %u",
-                  head.opcode);
-        int failure = handle(files, &request);
+        JB_TRY_IN(take(files, &head, body, &failure, err), err, "operation %u", head.opcode);
         if (failure != NO_REPLY && !answer(files, inbox->lane, head.unique, failure))
             return errno == EPIPE || errno == ECONNRESET ? JB_OK
                                                          : jb_fail_errno(err, "cannot answer");
@@ -169,24 +179,37 @@ static bool set_thread_apart(void)
     return pthread_sigmask(SIG_BLOCK, &signals, NULL) == 0 && unshare(CLONE_FS) == 0;
 }
 
-jb_status jb_vm_files_serve(int lane, const jb_strings *hidden, jb_error *err)
+jb_status jb_files_new(const jb_strings *hidden, jb_files **out, jb_error *err)
 {
-    JB_AUTO(jb_fd_drop) int root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    JB_AUTO(jb_files_inbox_drop) jb_files_inbox inbox = jb_files_inbox_on(lane);
     struct stat info;
-    jb_files *files = NULL;
-    if (!inbox.data || fstat(root, &info) < 0 || !set_thread_apart() ||
-        !(files = calloc(1, sizeof *files)))
+    jb_files *files = *out = calloc(1, sizeof *files);
+    if (!files)
         return jb_fail_errno(err, "cannot serve the guest's files");
+    pthread_mutex_init(&files->lock, NULL);
     files->hidden = hidden;
-    files->root = root;
     files->handles_max = claim_handles();
-    jb_status status = JB_E_SYSTEM;
-    if (jb_nodes_open(&files->nodes, &info))
-        status = serve(files, &inbox, err);
-    else
-        jb_error_set_errno(err, "cannot start");
-    jb_nodes_drop(&files->nodes);
-    free(files);
-    return status == JB_OK ? JB_OK : jb_error_prefix(err, "the guest's file requests");
+    files->root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fstat(files->root, &info) < 0 || !jb_nodes_open(&files->nodes, &info))
+        return jb_fail_errno(err, "cannot serve the guest's files");
+    return JB_OK;
+}
+
+void jb_files_drop(jb_files **files)
+{
+    if (!*files)
+        return;
+    jb_nodes_drop(&(*files)->nodes);
+    jb_fd_drop(&(*files)->root);
+    free((*files)->former);
+    free(*files);
+    *files = NULL;
+}
+
+jb_status jb_files_serve(jb_files *files, int lane, jb_error *err)
+{
+    JB_AUTO(jb_files_inbox_drop) jb_files_inbox inbox = jb_files_inbox_on(lane);
+    if (!inbox.data || !set_thread_apart())
+        return jb_fail_errno(err, "cannot serve the guest's files");
+    JB_TRY_IN(serve(files, &inbox, err), err, "the guest's file requests");
+    return JB_OK;
 }

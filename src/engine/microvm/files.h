@@ -4,7 +4,22 @@
 
 #include "base/list.h"
 
+typedef struct jb_files jb_files;
+
+/* The `hidden` paths, which are borrowed, and all beneath them do not exist for the guest. It
+ * raises the limit on descriptors. Drop `*out` even after a failure. */
+JB_MUST_USE jb_status jb_files_new(const jb_strings *hidden, jb_files **out, jb_error *err);
+void jb_files_drop(jb_files **files);
+
 /* Answers requests on JB_LANE_FILES until the lane ends, which is JB_OK, or the guest breaks the
- * protocol. The `hidden` paths and all beneath them do not exist for the guest. It blocks, and it
- * changes its thread's signal mask and umask, so give it a thread. */
-JB_MUST_USE jb_status jb_vm_files_serve(int lane, const jb_strings *hidden, jb_error *err);
+ * protocol. It blocks, and it changes its thread's signal mask and umask, so give it a thread. */
+JB_MUST_USE jb_status jb_files_serve(jb_files *files, int lane, jb_error *err);
+
+/* From another thread: writes which file each of the guest's numbers stands for, and up to
+ * `copy_bytes` of those that are open and have no name. */
+JB_MUST_USE jb_status jb_files_save(jb_files *files, int to, uint64_t copy_bytes, jb_error *err);
+
+/* Reads that back into new `files`, before the process has opened anything else. The nameless files
+ * are made again in `folder`. */
+JB_MUST_USE jb_status jb_files_restore(jb_files *files, jb_reader *table, const char *folder,
+                                       jb_error *err);

@@ -1,13 +1,49 @@
 /* What a guest is told of a file, and for how long it may believe it. */
+#include <stdlib.h>
 #include <sys/sysmacros.h>
 
 #include "engine/microvm/files_server.h"
+
+enum { SHIFT = 44 };
+
+static int by_file(const void *left, const void *right)
+{
+    return memcmp(left, right, offsetof(jb_files_former, shown));
+}
+
+static int by_number(const void *left, const void *right)
+{
+    const jb_files_former *a = left;
+    const jb_files_former *b = right;
+    return a->shown == b->shown ? by_file(a, b) : a->shown < b->shown ? -1 : 1;
+}
+
+/* Two names for one file may have become two files. Only the first keeps the number. */
+void jb_files_adopt_former(jb_files *files)
+{
+    jb_files_former *former = files->former;
+    size_t count = 0;
+    if (!former)
+        return;
+    qsort(former, files->former_count, sizeof *former, by_number);
+    for (size_t i = 0; i < files->former_count; i++) {
+        files->devices[(former[i].shown >> SHIFT) % JB_FILES_DEVICES] = UINT64_MAX;
+        if (!count || former[count - 1].shown != former[i].shown)
+            former[count++] = former[i];
+    }
+    qsort(former, files->former_count = count, sizeof *former, by_file);
+}
 
 /* The guest sees one device, so the host's goes into the inode's number: above the bits that file
  * systems use, and within the 53 that JavaScript keeps. */
 uint64_t jb_files_inode(jb_files *files, uint64_t device, uint64_t inode)
 {
-    enum { SHIFT = 44 };
+    const jb_files_former *former =
+        files->former ? bsearch(&(jb_files_former){ device, inode, 0 }, files->former,
+                                files->former_count, sizeof *former, by_file)
+                      : NULL;
+    if (former)
+        return former->shown;
     uint64_t at = (major(device) * 67 + minor(device)) % JB_FILES_DEVICES;
     for (int tries = 1; tries < JB_FILES_DEVICES; tries++, at = (at + 1) % JB_FILES_DEVICES) {
         if (!files->devices[at])

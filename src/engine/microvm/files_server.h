@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 
 #include "engine/microvm/files.h"
 #include "engine/microvm/files_wire.h"
@@ -56,7 +57,15 @@ typedef struct {
     struct fuse_notify_inval_inode_out body;
 } jb_files_notice;
 
+/* A file that a parked guest knew under another number. Programs such as SQLite notice a change. */
 typedef struct {
+    uint64_t device, inode, shown;
+} jb_files_former;
+
+struct jb_files {
+    pthread_mutex_t lock; /* held over each request */
+    jb_files_former *former;
+    size_t former_count;
     const jb_strings *hidden;
     int root;
     int handles_max;
@@ -67,7 +76,7 @@ typedef struct {
     jb_files_notice notices[JB_FILES_NOTICES_MAX];
     size_t notice_count, reply_len;
     uint8_t reply[JB_FILES_DATA_MAX];
-} jb_files;
+};
 
 JB_MUST_USE jb_status jb_files_parse(const jb_nodes *nodes, const struct fuse_in_header *head,
                                      jb_bytes body, jb_files_request *out, jb_error *err);
@@ -98,6 +107,10 @@ bool jb_spot_beside(const jb_files *files, jb_spot *spot, const char *name);
 bool jb_spot_holds_hidden(const jb_files *files, const jb_spot *spot);
 
 uint64_t jb_files_inode(jb_files *files, uint64_t device, uint64_t inode);
+
+/* From now on the `former` numbers are shown, and no other file gets one of them. */
+void jb_files_adopt_former(jb_files *files);
+
 struct fuse_attr jb_files_status(jb_files *files, const struct stat *info);
 
 /* Describes a node whose lookup has just been counted. */

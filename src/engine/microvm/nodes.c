@@ -85,6 +85,25 @@ static jb_node *add(jb_nodes *nodes, const struct stat *info)
     return node;
 }
 
+jb_node *jb_nodes_add_at(jb_nodes *nodes, uint32_t id, const struct stat *info)
+{
+    for (nodes->vacant = 0; nodes->used <= id; nodes->slots[nodes->used++].vacant = 1)
+        if (!make_room(nodes))
+            return NULL;
+    nodes->vacant = id;
+    return add(nodes, info);
+}
+
+void jb_nodes_list_vacant(jb_nodes *nodes)
+{
+    nodes->vacant = 0;
+    for (uint32_t id = nodes->used; --id;)
+        if (!jb_nodes_get(nodes, id)) {
+            nodes->slots[id].vacant = 2 * (uintptr_t)nodes->vacant + 1;
+            nodes->vacant = id;
+        }
+}
+
 /* Returns the parent that it had. */
 static jb_node *unname(jb_nodes *nodes, jb_node *node)
 {

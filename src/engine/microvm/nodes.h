@@ -60,6 +60,11 @@ jb_node *jb_nodes_look_up(jb_nodes *nodes, jb_node *parent, const char *name,
                           const struct stat *info);
 void jb_nodes_forget(jb_nodes *nodes, jb_node *node, uint64_t lookups);
 
+/* For a table that is being restored: a node without a name under an `id` that is free, or NULL.
+ * After the last of them, list the ids that are left. */
+jb_node *jb_nodes_add_at(jb_nodes *nodes, uint32_t id, const struct stat *info);
+void jb_nodes_list_vacant(jb_nodes *nodes);
+
 /* Gives `node` a name that no other has, or none if `parent` is NULL or memory runs out. Like the
  * other changes, it frees each node that is left without lookups, children and handles. */
 void jb_nodes_move(jb_nodes *nodes, jb_node *node, jb_node *parent, const char *name);

@@ -83,6 +83,16 @@ typedef struct {
     jb_id output_ids[2];       /* from S6 up */
 } jb_guest_end;
 
+/* JB_SAY_STILL. The unit is frozen, each file request has had its answer, and the agent sends
+ * nothing more of its output. */
+typedef struct {
+    uint32_t ticket;
+    uint32_t reads_input; /* stdin has not ended */
+    jb_guest_end so_far;
+} jb_guest_still;
+
+enum { JB_VM_FENCE_BYTES = 16 }; /* of JB_SAY_WAKE */
+
 static inline jb_breach jb_guest_breach(const jb_guest_end *end)
 {
     return end->cause == JB_END_TAMPER          ? JB_BREACH_TAMPER

@@ -12,8 +12,8 @@
 #include "engine/microvm/qemu_state.h"
 #include "host/fd.h"
 
-/* QEMU's ends of the lanes, of the console, and of QMP, a saved guest or a quote's socket. */
-enum { CONSOLE = JB_LANES, STATE, ENDS };
+/* QEMU's ends of the lanes, of the console, of QMP or a quote's socket, and of a saved guest. */
+enum { CONSOLE = JB_LANES, STATE, SAVED, ENDS };
 typedef struct {
     int fds[ENDS];
 } far_ends;
@@ -95,37 +95,42 @@ static void add_program(jb_arena *arena, const jb_machine *machine, jb_strings *
 static bool add_saved(jb_arena *arena, const jb_machine *machine, far_ends *ends, jb_strings *argv)
 {
     if (machine->monitor_major >= 9) {
-        add_words(arena, argv, "-incoming file:" JB_VM_SAVED);
+        add_words(arena, argv,
+                  jb_arena_format(arena, "-incoming file:" JB_VM_SAVED ",offset=%" PRIu64,
+                                  machine->saved_at));
         return true;
     }
-    ends->fds[STATE] = open(JB_VM_SAVED, O_RDONLY | O_CLOEXEC);
-    add_words(arena, argv, jb_arena_format(arena, "-incoming fd:%d", ends->fds[STATE]));
-    return ends->fds[STATE] >= 0;
+    ends->fds[SAVED] = open(JB_VM_SAVED, O_RDONLY | O_CLOEXEC);
+    add_words(arena, argv, jb_arena_format(arena, "-incoming fd:%d", ends->fds[SAVED]));
+    return ends->fds[SAVED] >= 0 &&
+           lseek(ends->fds[SAVED], (off_t)machine->saved_at, SEEK_SET) >= 0;
 }
 
-/* Only a machine that will never run a unit has QMP. Its state does not say that it was stopped, so
- * a restored one runs without being told to. */
+/* Only a machine that may be saved has QMP. Its state does not say that it was stopped, so a
+ * restored one runs without being told to. */
 static bool add_start(jb_arena *arena, const jb_machine *machine, jb_vm *vm, far_ends *ends,
                       jb_strings *argv)
 {
-    if (machine->start == JB_VM_RESTORED)
-        return add_saved(arena, machine, ends, argv);
-    add_words(arena, argv, "-kernel " JB_VM_KERNEL " -initrd " JB_VM_INITRD " -append");
-    jb_strings_add(arena, argv, kernel_line(arena, machine));
-    if (machine->start == JB_VM_BOOTED && machine->tee != JB_TEE_TDX)
+    if (machine->start != JB_VM_RESTORED) {
+        add_words(arena, argv, "-kernel " JB_VM_KERNEL " -initrd " JB_VM_INITRD " -append");
+        jb_strings_add(arena, argv, kernel_line(arena, machine));
+    } else if (!add_saved(arena, machine, ends, argv)) {
+        return false;
+    }
+    bool has_qmp = machine->start == JB_VM_TO_SAVE || machine->parks;
+    if (!has_qmp && machine->tee != JB_TEE_TDX)
         return true;
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return false;
     ends->fds[STATE] = pair[0];
     vm->orders = pair[1];
-    if (machine->start == JB_VM_BOOTED)
-        return true;
-    add_words(arena, argv,
-              jb_arena_format(arena,
-                              "-chardev socket,id=qmp,fd=%d -mon qmp,mode=control "
-                              "-global migration.store-global-state=off",
-                              pair[0]));
+    if (has_qmp)
+        add_words(arena, argv,
+                  jb_arena_format(arena,
+                                  "-chardev socket,id=qmp,fd=%d -mon qmp,mode=control "
+                                  "-global migration.store-global-state=off",
+                                  pair[0]));
     return true;
 }
 
@@ -180,8 +185,14 @@ static jb_status start(jb_arena *arena, const jb_machine *machine, const char *w
     add_machine(arena, machine, &ends, &argv);
     add_streams(arena, machine, &ends, &argv);
     add_assigned(arena, machine, &argv);
-    size_t kept = ends.fds[STATE] < 0 ? STATE : ENDS;
-    return jb_vm_spawn(arena, &argv, environment, ends.fds[CONSOLE], ends.fds, kept, vm, err);
+    int kept[ENDS];
+    size_t count = 0;
+    for (int i = 0; i < ENDS; i++)
+        if (ends.fds[i] >= 0)
+            kept[count++] = ends.fds[i];
+    return jb_vm_spawn(arena, &argv, environment, ends.fds[CONSOLE], kept, count, vm, err);
 }
 
-const jb_vm_driver jb_qemu_driver = { .start = start, .save = jb_qemu_state_save };
+const jb_vm_driver jb_qemu_driver = { .start = start,
+                                      .save = jb_qemu_state_save,
+                                      .go_on = jb_qemu_state_go_on };

@@ -81,12 +81,20 @@ jb_status jb_qemu_state_save(jb_vm *vm, int file, uint64_t deadline_us, jb_error
         { "{'execute':'migrate','arguments':{'uri':'fd:state'}}", -1 },
     };
     char reply[LINE_BYTES];
-    for (size_t i = 0; i < JB_COUNT(steps); i++)
+    for (size_t i = vm->greeted; i < JB_COUNT(steps); i++) {
         JB_TRY(order(vm, steps[i].command, steps[i].fd, deadline_us, reply, err));
+        vm->greeted = true;
+    }
     jb_fd_drop(&theirs);
     JB_TRY(pour(ours, file, deadline_us, err));
     JB_TRY(order(vm, "{'execute':'query-migrate'}", -1, deadline_us, reply, err));
     return strstr(reply, "\"completed\"")
                ? JB_OK
                : jb_fail(err, JB_E_UNSUPPORTED, "QEMU says %.300s", reply);
+}
+
+jb_status jb_qemu_state_go_on(jb_vm *vm, uint64_t deadline_us, jb_error *err)
+{
+    char reply[LINE_BYTES];
+    return vm->greeted ? order(vm, "{'execute':'cont'}", -1, deadline_us, reply, err) : JB_OK;
 }

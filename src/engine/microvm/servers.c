@@ -5,13 +5,12 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "engine/microvm/files.h"
 #include "engine/microvm/net.h"
 #include "host/file.h"
 
 typedef struct {
     int files_lane, ends;
-    jb_strings hidden;
+    jb_files *files;
     jb_vm_net *net;
 } servers;
 
@@ -26,7 +25,7 @@ static void *serve_files(void *context)
 {
     servers *all = context;
     jb_vm_server_end end = { .network = false };
-    end.status = jb_vm_files_serve(all->files_lane, &all->hidden, &end.error);
+    end.status = jb_files_serve(all->files, all->files_lane, &end.error);
     return tell_end(all, &end);
 }
 
@@ -38,18 +37,26 @@ static void *serve_network(void *context)
     return tell_end(all, &end);
 }
 
-jb_status jb_vm_servers_start(jb_arena *arena, const jb_vm_task *task, const jb_vm *vm, int *ends,
-                              jb_error *err)
+jb_status jb_vm_servers_new_files(jb_arena *arena, const jb_vm_task *task, jb_files **out,
+                                  jb_error *err)
+{
+    const char *paths[] = { JB_VM_FOLDER, "/dev/kvm", "/dev/sev", "/dev/vfio", task->work };
+    jb_strings *hidden = jb_arena_array(arena, 1, sizeof *hidden);
+    for (size_t i = 0; hidden && i < JB_COUNT(paths); i++)
+        jb_strings_add(arena, hidden, paths[i]);
+    JB_TRY(jb_arena_check(arena, err));
+    return jb_files_new(hidden, out, err);
+}
+
+jb_status jb_vm_servers_start(jb_arena *arena, const jb_vm_task *task, const jb_vm *vm,
+                              jb_files *files, int *ends, jb_error *err)
 {
     enum { NETWORK_MIB = 256 };
     servers *all = jb_arena_array(arena, 1, sizeof *all);
     jb_arena *networks = jb_arena_raw(arena, sizeof *networks); /* an arena has one thread */
     JB_TRY(jb_arena_check(arena, err));
     *networks = jb_arena_capped((size_t)NETWORK_MIB << 20);
-    const char *hidden[] = { JB_VM_FOLDER, "/dev/kvm", "/dev/sev", "/dev/vfio", task->work };
-    for (size_t i = 0; i < JB_COUNT(hidden); i++)
-        jb_strings_add(arena, &all->hidden, hidden[i]);
-    JB_TRY(jb_arena_check(arena, err));
+    all->files = files;
     JB_TRY(jb_vm_net_open(networks, vm->lanes[JB_LANE_NET], &task->inbound,
                           task->shared->report.client_fates, &all->net, err));
     int pipe_ends[2];

@@ -1,6 +1,7 @@
 /* The monitor's two threads, which serve the guest's files and its network. */
 #pragma once
 
+#include "engine/microvm/files.h"
 #include "engine/microvm/session.h"
 
 typedef struct {
@@ -9,6 +10,9 @@ typedef struct {
     bool network; /* which of them has ended */
 } jb_vm_server_end;
 
+JB_MUST_USE jb_status jb_vm_servers_new_files(jb_arena *arena, const jb_vm_task *task,
+                                              jb_files **out, jb_error *err);
+
 /* `*ends` gives a jb_vm_server_end for each that returns. They last as long as the process. */
 JB_MUST_USE jb_status jb_vm_servers_start(jb_arena *arena, const jb_vm_task *task, const jb_vm *vm,
-                                          int *ends, jb_error *err);
+                                          jb_files *files, int *ends, jb_error *err);

@@ -11,6 +11,7 @@
 #include "engine/microvm/apart.h"
 #include "engine/microvm/claim.h"
 #include "engine/microvm/control.h"
+#include "engine/microvm/parking.h"
 #include "engine/microvm/servers.h"
 #include "engine/microvm/signals.h"
 #include "engine/microvm/streams.h"
@@ -29,6 +30,7 @@ typedef struct {
     jb_vm_report *report;
     phase phase;
     jb_vm_streams streams;
+    jb_vm_parking parking;
     int control, signals, servers;
     bool network_ended;
     size_t miss_bytes;
@@ -41,6 +43,20 @@ static jb_status say(session *s, jb_say_kind kind, jb_bytes body, jb_error *err)
 {
     return jb_lane_say(s->control, kind, body) ? JB_OK
                                                : jb_fail_errno(err, "the guest does not listen");
+}
+
+static jb_status start_servers(session *s, jb_error *err)
+{
+    s->phase = PREPARING;
+    return jb_vm_servers_start(s->arena, s->task, s->vm, s->parking.files, &s->servers, err);
+}
+
+static jb_status wake(session *s, jb_error *err)
+{
+    umask(0);
+    JB_TRY(jb_vm_streams_rejoin(s->arena, s->vm, &s->parking.shape, &s->streams, err));
+    JB_TRY(jb_vm_parking_wake(&s->parking, s->vm, err));
+    return start_servers(s, err);
 }
 
 static jb_status give_order(session *s, jb_error *err)
@@ -59,9 +75,12 @@ static jb_status give_order(session *s, jb_error *err)
         getrlimit(RLIMIT_NOFILE, &setting.files) < 0 ||
         clock_gettime(CLOCK_REALTIME, &setting.now) < 0)
         return jb_fail_errno(err, "cannot give the guest randomness and the time");
-    /* Only now, since the network raises this process's limit on descriptors. */
-    JB_TRY(jb_vm_servers_start(s->arena, s->task, s->vm, &s->servers, err));
-    s->phase = PREPARING;
+    for (int fd = 0; fd < 3; fd++)
+        s->parking.shape.streams[fd] = (uint8_t)setting.streams[fd];
+    s->parking.shape.terminal = setting.terminal;
+    /* Only now, since the servers raise this process's limit on descriptors. */
+    JB_TRY(jb_vm_servers_new_files(s->arena, s->task, &s->parking.files, err));
+    JB_TRY(start_servers(s, err));
     JB_TRY(say(s, JB_SAY_SETTING, jb_bytes_of(&setting, sizeof setting), err));
     return say(s, JB_SAY_ORDER, s->task->order, err);
 }
@@ -82,6 +101,8 @@ static jb_status let_go(session *s, jb_error *err)
     if (!is_admitted_image(s->task))
         return jb_fail(err, JB_E_DENIED, "%.300s changed after it was hashed: try again",
                        s->task->program);
+    if (s->parking.machine.wakes)
+        JB_TRY(jb_vm_parking_ask_leave(&s->parking, err));
     if (unlink(s->task->path) < 0)
         return jb_fail_errno(err, "cannot note the unit's start");
     s->phase = RUNNING;
@@ -145,6 +166,8 @@ static jb_status hear(session *s, jb_error *err)
     if (kind == JB_SAY_MISS && s->phase == RUNNING)
         return keep_miss(s, body, err);
     if (kind == JB_SAY_TAKEN && jb_say_body(body, &s->streams.taken_bytes, sizeof(uint64_t)))
+        return JB_OK;
+    if (kind == JB_SAY_STILL && jb_vm_parking_hear(&s->parking, body))
         return JB_OK;
     if (kind == JB_SAY_STOPPED && s->phase == RUNNING && jb_say_body(body, &signal, sizeof signal))
         mirror_stop(s, signal);
@@ -228,13 +251,31 @@ static jb_status tick(session *s, jb_error *err)
                    s->phase == BOOTING ? "did not boot in" : "was silent for", patience_s);
 }
 
+/* With its lane shut, the network's thread resets each connection. */
+static jb_status park(session *s, bool asked, jb_error *err)
+{
+    bool parked = false;
+    if (asked)
+        JB_TRY(jb_vm_parking_begin(&s->parking, s->vm, err));
+    JB_TRY(jb_vm_parking_step(&s->parking, s->vm, &s->streams, &parked, err));
+    if (parked) {
+        s->report->end = s->parking.still.so_far;
+        shutdown(s->vm->lanes[JB_LANE_NET], SHUT_RDWR);
+        begin_draining(s);
+    }
+    return JB_OK;
+}
+
 static jb_status attend(session *s, jb_error *err)
 {
-    enum { CONTROL = JB_VM_RELAYS, SIGNALS, SERVERS, CONSOLE, MONITOR, WAITS };
+    enum { CONTROL = JB_VM_RELAYS, SIGNALS, SERVERS, CONSOLE, MONITOR, ASKS, WAITS };
     struct pollfd waits[WAITS] = {
-        [CONTROL] = { s->control, POLLIN, 0 },     [SIGNALS] = { s->signals, POLLIN, 0 },
-        [SERVERS] = { s->servers, POLLIN, 0 },     [CONSOLE] = { s->vm->console, POLLIN, 0 },
+        [CONTROL] = { s->control, POLLIN, 0 },
+        [SIGNALS] = { s->signals, POLLIN, 0 },
+        [SERVERS] = { s->servers, POLLIN, 0 },
+        [CONSOLE] = { s->vm->console, POLLIN, 0 },
         [MONITOR] = { s->vm->process, POLLIN, 0 },
+        [ASKS] = { s->phase == RUNNING ? s->parking.asks : -1, POLLIN, 0 },
     };
     jb_vm_streams_waits(&s->streams, waits);
     for (size_t i = 0; s->phase < RUNNING && i < JB_VM_RELAYS; i++)
@@ -254,6 +295,8 @@ static jb_status attend(session *s, jb_error *err)
         JB_TRY(pass_signal(s, err));
     if (waits[SERVERS].revents)
         JB_TRY(take_server_end(s, err));
+    if (s->phase == RUNNING)
+        JB_TRY(park(s, waits[ASKS].revents, err));
     return tick(s, err);
 }
 
@@ -269,7 +312,9 @@ jb_status jb_vm_session(jb_arena *arena, jb_vm_task *task, jb_vm *vm, jb_error *
     uint64_t deadline_us = jb_steady_us() + (uint64_t)shared->patience_s * TICK_US;
     if (mkdir(task->work, 0700) < 0)
         return jb_fail_errno(err, "cannot make %.300s", task->work);
-    const jb_machine *machine = &shared->machine;
+    jb_vm_parking parking;
+    JB_TRY(jb_vm_parking_open(arena, task, &parking, err));
+    const jb_machine *machine = &parking.machine;
     if ((machine->beside_image ? jb_vm_start_apart : jb_vm_driver_of(machine->kind)->start)(
             arena, machine, task->work, deadline_us, vm, err) != JB_OK)
         return add_last_words(&(session){ .vm = vm }, err);
@@ -281,13 +326,14 @@ jb_status jb_vm_session(jb_arena *arena, jb_vm_task *task, jb_vm *vm, jb_error *
         .control = vm->lanes[JB_LANE_CONTROL],
         .signals = jb_vm_signals_open(),
         .servers = -1,
+        .parking = parking,
     };
     struct timeval patience = { shared->patience_s, 0 };
     if (s.signals < 0 ||
         setsockopt(s.control, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
         setsockopt(s.control, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0)
         return jb_fail_errno(err, "cannot attend to the guest");
-    jb_status status = say(&s, JB_SAY_PING, (jb_bytes){ 0 }, err);
+    jb_status status = machine->wakes ? wake(&s, err) : say(&s, JB_SAY_PING, (jb_bytes){ 0 }, err);
     while (status == JB_OK && !is_over(&s))
         status = attend(&s, err);
     return status == JB_E_SYSTEM ? add_last_words(&s, err) : status;

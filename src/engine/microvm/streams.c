@@ -66,11 +66,45 @@ jb_status jb_vm_streams_open(jb_arena *arena, const jb_vm *vm, jb_vm_streams *ou
     return jb_arena_check(arena, err);
 }
 
+bool jb_vm_shape_wants_terminal(const jb_vm_shape *shape)
+{
+    return shape->terminal && !memchr(shape->streams, JB_VIA_PIPE, sizeof shape->streams);
+}
+
+jb_status jb_vm_streams_rejoin(jb_arena *arena, const jb_vm *vm, const jb_vm_shape *shape,
+                               jb_vm_streams *out, jb_error *err)
+{
+    *out = (jb_vm_streams){ .control = vm->lanes[JB_LANE_CONTROL],
+                            .terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC) };
+    jb_relay *relays = out->relays;
+    const uint8_t *vias = shape->streams;
+    jb_port stdio = port_of(vm->lanes[JB_LANE_STDIO]);
+    jb_port screen = port_of(vm->lanes[JB_LANE_TERMINAL]);
+    /* With no relay, the agent is told at once that stdin has ended. */
+    out->closed[JB_VM_STDIN] = vias[0] != JB_VIA_PIPE;
+    if (vias[0] == JB_VIA_PIPE && via_of(STDIN_FILENO) == JB_VIA_PIPE)
+        JB_TRY(open_input(arena, relays, stdio, err));
+    if (vias[1] == JB_VIA_PIPE)
+        jb_relay_open(arena, &relays[JB_VM_STDOUT], stdio, port_of(STDOUT_FILENO), false);
+    if (vias[2] == JB_VIA_PIPE)
+        jb_relay_open(arena, &relays[JB_VM_STDERR], port_of(vm->lanes[JB_LANE_ERRORS]),
+                      port_of(STDERR_FILENO), false);
+    int shown = vias[1] == JB_VIA_TERMINAL ? STDOUT_FILENO : STDERR_FILENO;
+    if (shape->terminal)
+        jb_relay_open(arena, &relays[JB_VM_SCREEN], screen, port_of(shown), false);
+    if (vias[0] == JB_VIA_TERMINAL)
+        jb_relay_open(arena, &relays[JB_VM_KEYS], port_of(STDIN_FILENO), screen, false);
+    if (shape->terminal && out->terminal < 0 &&
+        !jb_lane_say(out->control, JB_SAY_FOREGROUND, (jb_bytes){ 0 }))
+        return jb_fail_errno(err, "the guest does not listen");
+    return jb_arena_check(arena, err);
+}
+
 void jb_vm_streams_waits(const jb_vm_streams *streams, struct pollfd waits[JB_VM_RELAYS])
 {
     for (size_t i = 0; i < JB_VM_RELAYS; i++)
         waits[i] = jb_relay_wait(&streams->relays[i]);
-    if (!streams->foreground)
+    if (!streams->foreground && streams->terminal >= 0)
         waits[JB_VM_KEYS].fd = -1;
     if (streams->relays[JB_VM_LOAN].lent &&
         streams->taken_bytes < streams->relays[JB_VM_STDIN].read_bytes)

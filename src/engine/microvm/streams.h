@@ -24,6 +24,20 @@ typedef struct {
     bool closed[JB_VM_RELAYS]; /* the agent has been told so */
 } jb_vm_streams;
 
+/* What the unit's streams are in the guest. Any bytes make one. */
+typedef struct {
+    uint8_t streams[3]; /* a jb_stream_via each */
+    uint8_t terminal;
+} jb_vm_shape;
+
+/* A terminal outside is raw, which suits only what passes through the guest's. */
+bool jb_vm_shape_wants_terminal(const jb_vm_shape *shape);
+
+/* For a guest that has its streams already: joins each to the nearest that this process has. */
+JB_MUST_USE jb_status jb_vm_streams_rejoin(jb_arena *arena, const jb_vm *vm,
+                                           const jb_vm_shape *shape, jb_vm_streams *out,
+                                           jb_error *err);
+
 /* Finds what this process's own streams are, and notes it in `setting`. */
 JB_MUST_USE jb_status jb_vm_streams_open(jb_arena *arena, const jb_vm *vm, jb_vm_streams *out,
                                          jb_guest_setting *setting, jb_error *err);

@@ -10,7 +10,7 @@
 #include "host/fd.h"
 #include "host/file.h"
 
-static int open_fifo(jb_arena *arena, const jb_vm_task *task, const char *ending)
+int jb_vm_fifo_open(jb_arena *arena, const jb_vm_task *task, const char *ending)
 {
     const char *path = jb_arena_format(arena, "%s%s", task->path, ending);
     JB_AUTO(jb_fd_drop) int fd = open(path, O_RDWR | O_CLOEXEC);
@@ -19,8 +19,8 @@ static int open_fifo(jb_arena *arena, const jb_vm_task *task, const char *ending
 
 jb_status jb_vm_fifos_open(jb_arena *arena, const jb_vm_task *task, jb_vm_fifos *out, jb_error *err)
 {
-    JB_AUTO(jb_fd_drop) int asks = open_fifo(arena, task, JB_VM_ASKS);
-    int answers = asks < 0 ? -1 : open_fifo(arena, task, JB_VM_ANSWERS);
+    JB_AUTO(jb_fd_drop) int asks = jb_vm_fifo_open(arena, task, JB_VM_ASKS);
+    int answers = asks < 0 ? -1 : jb_vm_fifo_open(arena, task, JB_VM_ANSWERS);
     if (answers < 0)
         return jb_fail_errno(err, "cannot reach the Supervisor");
     *out = (jb_vm_fifos){ jb_fd_take(&asks), answers };

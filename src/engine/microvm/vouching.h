@@ -39,3 +39,6 @@ JB_MUST_USE jb_status jb_vm_fifos_open(jb_arena *arena, const jb_vm_task *task, 
 
 /* For a session that has ended well. Returns when the guest or the Supervisor has gone. */
 void jb_vm_vouching_relay(const jb_vm *vm, jb_vm_fifos fifos);
+
+/* Opens and unlinks the FIFO that has the exchange's name and `ending`, or returns -1. */
+int jb_vm_fifo_open(jb_arena *arena, const jb_vm_task *task, const char *ending);

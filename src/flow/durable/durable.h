@@ -69,6 +69,21 @@ JB_MUST_USE jb_status jb_durable_request(const jb_durable *run, jb_request *out,
 JB_MUST_USE jb_status jb_durable_exec(jb_durable *run, const jb_job_spec *spec,
                                       const jb_job_result **result, jb_error *err);
 
+/* Whether a process waits in a saved guest. No exec is admitted until it has gone on, or has been
+ * given up. */
+bool jb_durable_has_process(const jb_durable *run);
+
+/* Suspends a run that is not open, with the process of an exec that is running in a guest. */
+JB_MUST_USE jb_status jb_durable_stop_and_suspend(jb_durable *run, jb_error *err);
+
+/* Resumes the run, and gives up its process. */
+JB_MUST_USE jb_status jb_durable_resume_files(jb_durable *run, jb_error *err);
+
+/* Resumes it, and lets the process go on as an exec, whose request needs no program. `*result` is
+ * set only if that started. */
+JB_MUST_USE jb_status jb_durable_go_on(jb_durable *run, const jb_job_spec *spec,
+                                       const jb_job_result **result, jb_error *err);
+
 /* Checks every signature and bundle of an open run and, if it is suspended, its snapshot. Without
  * `keys` in `expect`, those count that this host has or trusts. */
 JB_MUST_USE jb_status jb_durable_verify(jb_durable *run, jb_run_expect expect, jb_error *err);

@@ -51,39 +51,50 @@ jb_status jb_durable_recover(jb_durable *run, jb_error *err)
     return record(run, NULL, err);
 }
 
+typedef struct {
+    const jb_durable *run;
+    jb_status (*act)(jb_durable *, jb_error *);
+} errand;
+
 /* The parent has the lock. */
-static int recover_apart(void *parent)
+static int act_apart(void *context)
 {
-    const jb_durable *theirs = parent;
-    jb_durable run = jb_durable_named(theirs->arena, theirs->name, -1, NULL);
+    const errand *it = context;
+    jb_durable run = jb_durable_named(it->run->arena, it->run->name, -1, NULL);
     jb_error err = { 0 };
-    if (jb_durable_open(&run, JB_DURABLE_LOOK, NULL, &err) != JB_OK ||
-        jb_durable_recover(&run, &err) != JB_OK)
+    if (jb_durable_open(&run, JB_DURABLE_LOOK, NULL, &err) != JB_OK || it->act(&run, &err) != JB_OK)
         return !jb_fd_write(JB_CHILD_CHANNEL, jb_str(err.text));
     return 0;
 }
 
 /* A child signs, since our memory is what the Supervisor starts from. */
-static jb_status recover_without_key(jb_durable *run, jb_error *err)
+jb_status jb_durable_apart(jb_durable *run, jb_status (*act)(jb_durable *, jb_error *),
+                           jb_error *err)
 {
     int ends[2];
     int child = -1;
     jb_bytes said = { 0 };
-    if (faccessat(run->folder.fd, JB_DURABLE_RUNNING, F_OK, 0) < 0)
-        return JB_OK;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return jb_fail_errno(err, "cannot make a pipe");
     JB_AUTO(jb_fd_drop) int ours = ends[0];
     JB_AUTO(jb_fd_drop) int theirs = ends[1];
     /* As its stdin, our lock lasts for as long as the child does, even if we are killed. */
-    JB_TRY(jb_child_start((const int[]){ run->folder.fd, -1, -1, theirs }, recover_apart, run,
-                          &child, err));
+    JB_TRY(jb_child_start((const int[]){ run->folder.fd, -1, -1, theirs }, act_apart,
+                          &(errand){ run, act }, &child, err));
     jb_fd_drop(&theirs);
     jb_status status = jb_fd_read(run->arena, ours, sizeof err->text, &said, err);
     if (jb_child_reap(&child) || status != JB_OK || said.len)
-        return jb_fail(err, JB_E_SYSTEM, "an earlier exec cannot be recorded: %.900s",
+        return jb_fail(err, JB_E_SYSTEM, "%s",
                        said.len ? (const char *)said.data : "the process was killed");
     return jb_durable_load(run, NULL, err);
+}
+
+jb_status jb_durable_catch_up(jb_durable *run, jb_error *err)
+{
+    if (faccessat(run->folder.fd, JB_DURABLE_RUNNING, F_OK, 0) == 0)
+        JB_TRY_IN(jb_durable_apart(run, jb_durable_recover, err), err,
+                  "an earlier exec cannot be recorded");
+    return JB_OK;
 }
 
 static jb_status mark(const jb_durable *run, int *fd, jb_error *err)
@@ -112,13 +123,17 @@ jb_status jb_durable_exec(jb_durable *run, const jb_job_spec *spec, const jb_job
     JB_AUTO(jb_fd_drop) int marked = -1;
     if (run->record.suspended)
         return jb_fail(err, JB_E_DENIED, "%s is suspended: resume it first", run->name);
-    JB_TRY(recover_without_key(run, err));
+    JB_TRY(jb_durable_catch_up(run, err));
+    if (!spec->request->memory_id && jb_durable_has_process(run))
+        return jb_fail(err, JB_E_DENIED, "%s has a process that was stopped: resume it first",
+                       run->name);
     if (run->record_bytes > RECORD_FULL_BYTES)
         return jb_fail(err, JB_E_DENIED, "the record of %s is full: go on in a new run", run->name);
     if (!is_its_image(&run->record.unit, spec->request->tree))
         return jb_fail(err, JB_E_DENIED, "the environment of %s has drifted (§14)", run->name);
     JB_TRY(jb_durable_workspace_open(run, &workspace, err));
     jb_request request = *spec->request;
+    request.parking = run->folder.path;
     request.challenged = true;
     memcpy(request.challenge, run->record.head.bytes, sizeof request.challenge);
     jb_job_spec job = *spec;
@@ -135,5 +150,7 @@ jb_status jb_durable_exec(jb_durable *run, const jb_job_spec *spec, const jb_job
         return unmark(run, err);
     if (!(*result)->report)
         return jb_durable_recover(run, err);
-    return record(run, jb_json_get((*result)->report, "bundle"), err);
+    JB_TRY(record(run, jb_json_get((*result)->report, "bundle"), err));
+    jb_durable_put_process_away(run);
+    return JB_OK;
 }

@@ -90,7 +90,7 @@ static jb_status lock(const jb_durable *run, jb_durable_access access, jb_error 
             return jb_folder_fail(&run->folder, "lock", "", err);
         if (access == JB_DURABLE_HOLD && strcmp(jb_durable_state(run), "running") == 0)
             return jb_fail(err, JB_E_DENIED,
-                           "an exec is running in %s, and a snapshot holds files but no process: "
+                           "an exec is running in %s, and only at S5 can `suspend` stop one: "
                            "wait for its end, or cancel it",
                            run->name);
         if (pauses == QUIET_PAUSES && run->notice)

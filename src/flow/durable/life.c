@@ -62,14 +62,17 @@ jb_status jb_durable_suspend(jb_durable *run, jb_error *err)
     JB_TRY(jb_durable_recover(run, err));
     JB_TRY(jb_durable_workspace_open(run, &workspace, err));
     JB_TRY(jb_durable_objects(run, &objects, err));
-    if (jb_snapshot_take(run->arena, workspace.fd, &objects, &snapshot, &used, err) != JB_OK) {
+    if (jb_snapshot_take(run->arena, workspace.fd, &objects, &snapshot, &used, err) != JB_OK ||
+        jb_durable_take_process(run, &objects, &snapshot, &used, err) != JB_OK) {
         jb_objects_keep(&objects, &(jb_id_set){ 0 }); /* they may be what filled the disk */
         return jb_error_prefix(err, "%s stays active", run->name);
     }
     JB_TRY(sync_all(&objects, err));
     JB_TRY(jb_durable_append(run, (jb_segment){ .kind = JB_SUSPENDED, .snapshot = snapshot }, err));
     jb_objects_keep(&objects, &used);
-    if (jb_durable_workspace_remove(run, run->setting.place, err) != JB_OK && run->notice)
+    if ((jb_durable_forget_process(run, err) != JB_OK ||
+         jb_durable_workspace_remove(run, run->setting.place, err) != JB_OK) &&
+        run->notice)
         run->notice("note: %s", err->text);
     return JB_OK;
 }
@@ -85,7 +88,8 @@ jb_status jb_durable_resume(jb_durable *run, jb_error *err)
     JB_TRY(jb_durable_objects(run, &objects, err));
     JB_TRY(jb_durable_workspace_make(run, &workspace, err));
     jb_snapshot snapshot = run->record.snapshot;
-    if (jb_snapshot_walk(&objects, &snapshot, workspace.fd, NULL, NULL, err) != JB_OK) {
+    if (jb_snapshot_walk(&objects, &snapshot, workspace.fd, NULL, NULL, err) != JB_OK ||
+        jb_durable_restore_process(run, &objects, err) != JB_OK) {
         (void)!jb_durable_workspace_remove(run, run->setting.place, &(jb_error){ 0 });
         return jb_error_prefix(err, "the snapshot of %s", run->name);
     }

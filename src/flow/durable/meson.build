@@ -3,6 +3,8 @@ sources += files(
   'exec.c',
   'folder.c',
   'life.c',
+  'memory.c',
+  'process.c',
   'record.c',
   'setting.c',
   'snapshot_take.c',

@@ -3,6 +3,7 @@
 
 #include "flow/durable/durable.h"
 #include "host/fd.h"
+#include "store/objects.h"
 
 #define JB_DURABLE_RECORD "record.jsonl"
 #define JB_DURABLE_RUNNING "running"
@@ -61,3 +62,22 @@ JB_MUST_USE jb_status jb_durable_authenticate(jb_durable *run, jb_run_expect exp
 
 /* Puts into the record the exec of a command that was killed, if there is one. */
 JB_MUST_USE jb_status jb_durable_recover(jb_durable *run, jb_error *err);
+
+/* These two leave the key to a child, so a job can follow. The second is jb_durable_recover. */
+JB_MUST_USE jb_status jb_durable_apart(jb_durable *run, jb_status (*act)(jb_durable *, jb_error *),
+                                       jb_error *err);
+JB_MUST_USE jb_status jb_durable_catch_up(jb_durable *run, jb_error *err);
+
+/* process.c */
+
+/* Between a stopped process's file in the run's folder and a snapshot. Each does nothing where
+ * there is no process. */
+JB_MUST_USE jb_status jb_durable_take_process(const jb_durable *run, const jb_folder *objects,
+                                              jb_snapshot *snapshot, jb_id_set *used,
+                                              jb_error *err);
+JB_MUST_USE jb_status jb_durable_restore_process(const jb_durable *run, const jb_folder *objects,
+                                                 jb_error *err);
+JB_MUST_USE jb_status jb_durable_forget_process(const jb_durable *run, jb_error *err);
+
+/* Suspends a run whose process has stopped. After a failure, a later command can. */
+void jb_durable_put_process_away(jb_durable *run);

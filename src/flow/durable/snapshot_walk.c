@@ -126,12 +126,11 @@ static jb_status walk_folder(walk *w, jb_id id, int into, const char *path, int 
 jb_status jb_snapshot_walk(const jb_folder *objects, const jb_snapshot *snapshot, int into,
                            jb_object_hook *hook, void *context, jb_error *err)
 {
-    if (snapshot->has_memory)
-        return jb_fail(err, JB_E_UNSUPPORTED,
-                       "it has a memory image, which this version cannot bring back");
     JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(JB_GIB);
     walk w = { &arena, objects, hook, context, { 0 }, snapshot->entries, snapshot->bytes };
     JB_TRY(walk_folder(&w, snapshot->files, into, ".", 0, err));
+    if (snapshot->has_memory)
+        JB_TRY(walk_folder(&w, snapshot->memory, -1, "its memory", 0, err));
     if (w.entries_left || w.bytes_left)
         return jb_fail(err, JB_E_DENIED, "it has fewer entries or bytes than are recorded");
     return JB_OK;

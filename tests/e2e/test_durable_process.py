@@ -1,0 +1,278 @@
+"""Durable runs at S5 (§13): a process that goes on after a suspension, in a real guest."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+
+import durables
+import pytest
+from durables import Run, refused, started
+from guest_host import host_file
+from harness import PYTHON, read_line, wait_until
+from mcp_client import Client
+from terminal import Terminal
+
+pytestmark = pytest.mark.slow
+
+S5 = ["--tier", "S5", "--allow-emulation", "--memory", "64M"]
+LASTING = [*S5, "--cpu-time", "1h", "--timeout", "1h", "--energy", "1000000J"]
+SUSPENDED = 128 + signal.SIGTSTP
+PATIENCE = 600
+
+# It answers each line with what only the same process, with the same files, could say.
+COUNTER = """
+import mmap, os, socket, sqlite3, sys, tempfile, time
+secret = os.urandom(8).hex()
+log = open("log", "w", buffering=1)
+gone = tempfile.TemporaryFile(dir=".", buffering=0)
+closed = os.open("closed", os.O_RDWR | os.O_CREAT, 0o444)
+with open("mapped", "w+b") as file:
+    file.truncate(4096)
+    mapped = mmap.mmap(file.fileno(), 4096)
+base = sqlite3.connect("base", isolation_level=None)
+base.execute("create table seen(line)")
+server = socket.socket(socket.AF_UNIX)
+server.bind("socket")
+server.listen()
+open("/tmp/scratch", "w").write(secret)
+number = os.stat("log").st_ino
+for count, line in enumerate(sys.stdin, 1):
+    log.write(line)
+    gone.write(line.encode())
+    os.write(closed, line.encode())
+    mapped.write(line.encode())
+    base.execute("insert into seen values (?)", [line])
+    socket.socket(socket.AF_UNIX).connect("socket")
+    assert open("/tmp/scratch").read() == secret and os.stat("log").st_ino == number
+    kept = os.pread(gone.fileno(), 99, 0).decode().replace("\\n", "")
+    print(count, secret, kept, os.urandom(8).hex(), time.time(), flush=True)
+sys.exit(7)
+"""
+
+ECHO = 'n=0; while read line; do n=$((n+1)); echo "$n $line"; done'
+
+
+@pytest.fixture
+def one_box(make_box, binary, user_box):
+    return make_box(JOULEBOX_CONFIG=host_file(binary, user_box.uid))
+
+
+def talk(run, *words):
+    return run.spawn(*words, stdin=subprocess.PIPE, bufsize=0)
+
+
+def ask(process, line):
+    process.stdin.write(line.encode() + b"\n")
+    return line_of(process).split()
+
+
+def line_of(process):
+    try:
+        return read_line(process.stdout.fileno(), PATIENCE)
+    except AssertionError as error:
+        raise AssertionError(process.finish()) from error
+
+
+def suspend(run, process):
+    snapshot = run.suspend("--json", timeout=PATIENCE).ok().json["snapshot"]
+    assert "memory" in snapshot
+    return snapshot, process.finish().expect(SUSPENDED)
+
+
+def host_id(box):
+    return box.joulebox("key", "show", "--json").ok().json["host_id"]
+
+
+def bundles(run):
+    cores = [json.loads(line)["core"] for line in run.lines()]
+    return [core["bundle"] for core in cores if core["kind"] == "Executed"]
+
+
+def test_s13_a_process_goes_on_where_it_stopped_also_on_another_host(guest_box, make_box):
+    run = started(guest_box, *LASTING)
+    process = talk(run, "exec", PYTHON, "-ISc", COUNTER)
+    count, secret, *_ = ask(process, "a")
+    assert count == "1"
+    suspend(run, process)
+    assert not run.workspace().exists() and not (run.folder / "memory").exists()
+    refused(run.sh("true"), "resume it first", status=125)
+
+    earlier, before = run.objects(), time.time()
+    process = talk(run, "resume")
+    *same, _, now = ask(process, "b")
+    assert same == ["2", secret, "ab"] and before <= float(now) <= time.time()
+    snapshot, _ = suspend(run, process)
+    assert len(earlier.keys() & run.objects().keys()) > len(earlier) / 4
+
+    other = make_box(guest_box.uid, JOULEBOX_CONFIG=guest_box.env["JOULEBOX_CONFIG"])
+    other.joulebox("key", "trust", host_id(guest_box)).ok()
+    archive = guest_box.work / "archive"
+    run.export(archive, timeout=PATIENCE).ok()
+    moved = Run(other)
+    with archive.open("rb") as stream:
+        moved.import_("-", *LASTING, stdin=stream, timeout=PATIENCE).ok()
+    drawn = set()
+    for each in (run, moved):
+        result = talk(each, "resume").finish(b"c\n", PATIENCE).expect(7)
+        *same, random, _ = result.out.split()
+        assert same == ["3", secret, "abc"]
+        drawn.add(random)
+    assert len(drawn) == 2
+    for name in ("log", "closed", "mapped"):
+        assert (moved.workspace() / name).read_bytes().rstrip(b"\0") == b"a\nb\nc\n"
+
+    interval = ["Executed", "Suspended", "Resumed"]
+    assert moved.kinds() == ["Started", *interval, *interval, "Executed"]
+    facts = moved.verify("--json").ok().json
+    found = durables.verify(moved.record.read_bytes(), host_id(guest_box), host_id(other))
+    assert found == (facts["head"], facts["energy"]["total_uj"])
+    cores = [bundle["attestation"]["core"] for bundle in bundles(moved)]
+    assert [core["outcome"].get("breach") for core in cores] == ["cancelled", "cancelled", None]
+    last = other.joulebox("show", "--json", moved.facts()["segments"][-1]["attestation_id"])
+    engine = last.ok().json["profile"]["engine"]
+    assert (engine["start"], engine["memory_id"]) == ("resumed", snapshot["memory"])
+    for limit in ("cpu_time_ms", "wall_time_ms", "energy_budget_uj"):
+        first, second, third = (b["unit"]["grants"]["compute"][limit] for b in bundles(moved))
+        assert first > second > third
+
+
+def test_s13_a_busy_process_loses_and_repeats_nothing(one_box):
+    run = started(one_box, *LASTING)
+    script = "i=0; while [ ! -e stop ]; do i=$((i+1)); echo $i; echo $i >&3; : > last; done 3> log"
+    with (one_box.work / "out").open("wb") as out:
+        words = "exec", "sh", "-c", script
+        for _ in range(3):
+            size = os.fstat(out.fileno()).st_size
+            process = run.spawn(*words, stdout=out)
+            wait_until(lambda: os.fstat(out.fileno()).st_size > size + 200, PATIENCE)  # noqa: B023
+            if len(run.kinds()) < 6:
+                suspend(run, process)
+            words = ("resume",)
+        (run.workspace() / "stop").touch()
+        process.finish(timeout=PATIENCE).ok()
+    printed = (one_box.work / "out").read_text()
+    assert printed.split() == [str(i + 1) for i in range(printed.count("\n"))]
+    assert (run.workspace() / "log").read_text() == printed
+
+
+def test_s13_a_process_that_cannot_go_on_stays_suspended(one_box):
+    held = one_box.write("held", "one\n")
+    run = started(one_box, *LASTING, "--read", held)
+    process = talk(run, "exec", "sh", "-c", f"exec 3< {held}; echo 1 > file; {ECHO}")
+    assert ask(process, "a") == ["1", "a"]
+    snapshot, _ = suspend(run, process)
+    run.resume("--json").expect(2)
+
+    piece = max(run.objects().values(), key=lambda path: path.stat().st_size)
+    whole = piece.read_bytes()
+    piece.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
+    refused(run.verify(), "its memory", "have changed")
+    refused(run.resume(), "its memory", "have changed", status=125)
+    piece.write_bytes(whole)
+
+    held.write_text("two\n")
+    refused(run.resume(), str(held), "has changed", "--without-process", status=125)
+    held.unlink()
+    held.write_text("one\n")
+
+    config = json.loads(one_box.env["JOULEBOX_CONFIG"].read_text())
+    del config["vm"]["modules"]
+    path = one_box.write("host.json", json.dumps(config))
+    elsewhere = run.resume(env={"JOULEBOX_CONFIG": path}, timeout=PATIENCE)
+    refused(elsewhere, "its initrd_id was", status=125)
+    assert run.facts()["snapshot"] == snapshot
+
+    process = talk(run, "resume")
+    assert ask(process, "b") == ["2", "b"]
+    suspend(run, process)
+    run.resume("--without-process").ok()
+    assert run.sh("cat file", timeout=PATIENCE).ok().out == "1\n"
+    run.verify().ok()
+
+
+def test_s13_a_process_goes_on_when_it_cannot_be_saved(one_box):
+    run = started(one_box, *LASTING)
+    script = f"exec 3> big; truncate -s 1G big; rm big; echo 0; read x; exec 3>&-; {ECHO}"
+    process = talk(run, "exec", "sh", "-c", script)
+    assert line_of(process) == "0\n"
+    refused(run.suspend(timeout=PATIENCE), "goes on", "open but removed")
+    assert ask(process, "\na") == ["1", "a"]
+    (run.folder / "memory").mkdir()  # so the image is whole, and cannot be kept
+    refused(run.suspend(timeout=PATIENCE), "goes on", "cannot keep")
+    (run.folder / "memory").rmdir()
+    assert ask(process, "b") == ["2", "b"]
+    suspend(run, process)
+    assert talk(run, "resume").finish(b"c\n", PATIENCE).ok().out == "3 c\n"
+
+
+def test_s13_a_kill_after_the_guest_has_stopped_loses_no_process(one_box):
+    run = started(one_box, *LASTING)
+    process = talk(run, "exec", "sh", "-c", ECHO)
+    assert ask(process, "a") == ["1", "a"]
+    process.send_signal(signal.SIGSTOP)  # its Supervisor is in another session
+    asker = run.spawn("suspend")
+    wait_until((run.folder / "memory").exists, PATIENCE)
+    asker.kill()
+    process.kill()
+    process.wait()
+    refused(run.sh("true"), "resume it first", status=125)
+    assert talk(run, "resume").finish(b"b\n", PATIENCE).ok().out == "2 b\n"
+    assert run.kinds() == ["Started", "Executed", "Executed"]
+    refused(run.resume(), "not suspended")
+
+
+def test_connections_are_reset_and_new_ones_are_made(one_box):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE)
+        port = server.getsockname()[1]
+        run = started(one_box, *LASTING, "--net", f"localhost:{port}")
+        dial = f"exec 3<> /dev/tcp/127.0.0.1/{port}"
+        script = f"{dial}; echo a >&3; cat <&3; {dial}; echo b >&3; head -n1 <&3"
+        process = run.spawn("exec", "bash", "-c", script)
+        with server.accept()[0] as first:
+            assert first.recv(2) == b"a\n"
+            suspend(run, process)
+            with pytest.raises(ConnectionResetError):
+                first.recv(1)
+        process = run.spawn("resume")
+        with server.accept()[0] as second:
+            assert second.recv(2) == b"b\n"
+            second.sendall(b"c\n")
+            result = process.finish(timeout=PATIENCE).ok()
+    assert result.out == "c\n" and "Connection reset" in result.err
+
+
+def test_a_process_keeps_its_terminal(one_box):
+    run = started(one_box, *LASTING)
+    script = 'while read line; do echo "$line is $(stty size)"; done'
+    for words, rows in ((("exec", "sh", "-c", script), 24), (("resume",), 50)):
+        terminal = Terminal(one_box.uid)
+        terminal.resize(rows, 80)
+        modes = terminal.modes
+        process = run.spawn(*words, **terminal.session)
+        terminal.type("it\n")
+        terminal.expect(f"it is {rows} 80", PATIENCE)
+        suspend(run, process)
+        assert terminal.modes == modes
+        terminal.close()
+    assert "piped is 50 80" in talk(run, "resume").finish(b"piped\n\x04", PATIENCE).ok().out
+
+
+def test_s13_a_process_is_suspended_and_resumed_over_mcp(one_box):
+    client = Client(one_box, "--durable", "w", *LASTING)
+    client.call("durable_start", name="work").ok()
+    run = Run(one_box)
+    script = "x=kept; echo before; : > ready; until [ -e go ]; do sleep 0.2; done; echo $x"
+    number = client.start("durable_exec", name="work", argv=["sh", "-c", script])
+    wait_until((run.workspace() / "ready").exists, PATIENCE)
+    assert "memory" in client.call("durable_suspend", name="work").ok()["snapshot"]
+    stopped = client.reply(number, "durable_exec")
+    assert (stopped["state"], stopped["stdout"]) == ("suspended", "before\n")
+    number = client.start("durable_resume", name="work")
+    wait_until(lambda: run.facts()["state"] == "running", PATIENCE)
+    (run.workspace() / "go").touch()
+    assert client.reply(number, "durable_resume").ok()["stdout"] == "kept\n"
+    client.close()
