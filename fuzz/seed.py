@@ -189,6 +189,7 @@ def seeds() -> dict[str, set[bytes]]:
             json.dumps(json.loads((fleet / "proof.json").read_bytes())).encode(),
             *(fleet / "out/items.jsonl").read_bytes().splitlines(),
         },
+        "fleet_list": {b"\xef\xbb\xbfa b\r\n\n \n-n \na line that is rather long\nlast"},
         "dns": {b"id\1\0\0\1\0\0\0\0\0\0\3api\7example\0\0\1\0\1"},
         "reply": {
             ask + b"\0HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Type: a/b\r\n" + rest

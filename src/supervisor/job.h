@@ -31,6 +31,7 @@ typedef struct {
     /* Unless NULL, a file that the Supervisor keeps locked while it lives, and adds the bundle to.
      * That is how the successor of a caller that was killed waits for the run, and learns of it. */
     const char *bundle_file;
+    bool hurried; /* a brief job is over before the kernel has taken its empty jail down */
 } jb_job_spec;
 
 /* All texts are printable. */

@@ -108,9 +108,9 @@ static jb_status start(shift *s, seat *at, jb_error *err)
         return JB_OK;
     JB_TRY(open_streams(crew, at, err));
     jb_request request = jb_fleet_request(&at->arena, crew->terms, at->item);
-    jb_job_spec spec = { .request = &request,
-                         .out.fd = &at->streams[0],
-                         .err.fd = &at->streams[1] };
+    jb_job_spec spec = {
+        .request = &request, .out.fd = &at->streams[0], .err.fd = &at->streams[1], .hurried = true
+    };
     JB_TRY(jb_job_start(&at->arena, &spec, &at->job, err));
     s->busy++;
     return JB_OK;
