@@ -24,6 +24,15 @@ typedef struct {
 
 static char home[] = "/dev/shm/joulebox-fuzz-XXXXXX";
 
+/* An import runs nothing. Defining this keeps the jail out of the link. */
+const jb_job_result *jb_job_run(jb_arena *arena, const jb_job_spec *spec, int cancel_fd)
+{
+    (void)arena;
+    (void)spec;
+    (void)cancel_fd;
+    abort();
+}
+
 static void clear_home(void)
 {
     (void)!jb_remove_folder(AT_FDCWD, home, &(jb_error){ 0 });
@@ -90,6 +99,7 @@ static jb_bytes record_of(jb_arena *arena, const jb_grants *grants, jb_snapshot 
     jb_buffer lines = jb_buffer_in(arena);
     jb_error err;
     REQUIRE(jb_store_open(arena, &store, &err) == JB_OK &&
+            jb_store_key(store, true, &(jb_public_key){ 0 }, &err) == JB_OK &&
             jb_store_signer(store, &signer, &err) == JB_OK);
     const jb_run_expect expect = { .keys = &signer->key, .key_count = 1 };
     const jb_segment segments[] = { { JB_STARTED, .unit = &(jb_run_unit){ .grants = *grants } },

@@ -6,6 +6,7 @@ import struct
 import cbor2
 import durables
 import evidence
+from builds import signed
 from durables import FILE, FOLDER, LINK, PIPE, Chain, digest_of, entry, folder, reference
 from evidence import base64url, blake3, content_id, in_byte_order, jcs, prefixed
 from nacl.signing import SigningKey
@@ -68,7 +69,7 @@ def bundle_of(unit, challenge, energy_uj, at_us, seed):
     claims = {6: at_us // 10**6, 10: blake3((unit_id + receipt_id).encode()), -70001: ids}
     claims |= {256: b"\x01" + blake3(evidence.public_key(host)), 265: evidence.EAT_PROFILE}
     claims[273] = [[42, digest_of(unit["image_id"])]]
-    bundle = {"format": "joulebox.bundle/1", "unit": unit, "attestation": durables.seal(core, seed)}
+    bundle = {"format": "joulebox.bundle/1", "unit": unit, "attestation": signed(core, seed)}
     return bundle | {"receipt": receipt, "eat": envelope(claims, seed)[0]}
 
 

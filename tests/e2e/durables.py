@@ -1,15 +1,15 @@
 """Drives durable runs, and holds a second implementation of their formats, written from
 docs/durable.md. It shares no code with joulebox."""
 
-import hashlib
 import json
 import os
 import stat
 import struct
 
 import evidence
+from builds import signed
 from evidence import blake3, content_id, jcs, prefixed
-from nacl.signing import SigningKey, VerifyKey
+from nacl.signing import VerifyKey
 
 PROFILE = "sandbox.runrecord/1"
 ARCHIVE = "joulebox.durable-archive/1"
@@ -84,16 +84,6 @@ def idle_uj(snapshot, parked_us):
     return max(1, -(-snapshot["bytes"] * max(0, parked_us) * 1200 // 10**15))
 
 
-def seal(core, seed):
-    key = SigningKey(seed)
-    return {
-        "core": core,
-        "content_sha256_hex": hashlib.sha256(jcs(core)).hexdigest(),
-        "signature_hex": key.sign(jcs(core)).signature.hex(),
-        "public_key_hex": bytes(key.verify_key).hex(),
-    }
-
-
 class Chain:
     """Writes a record, and checks nothing."""
 
@@ -110,7 +100,7 @@ class Chain:
         core = {"profile": PROFILE, "kind": kind, "unit_id": self.unit_id, "prev": self.head}
         core |= {"at_us": self.at_us} | members
         self.head = content_id(jcs(core))
-        self.lines.append(jcs(seal(core, self.seed)) + b"\n")
+        self.lines.append(jcs(signed(core, self.seed)) + b"\n")
         return self
 
     def text(self):

@@ -1,5 +1,6 @@
 """Snapshots of durable runs (§13): of whatever a unit leaves, and refused once changed."""
 
+import functools
 import json
 import os
 import random
@@ -11,6 +12,7 @@ from evidence import blake3
 from harness import PYTHON
 from images import Project, base, entry, layer
 
+BIND = "type=bind,source=${localWorkspaceFolder}/data,target=/data,readonly"
 ODD = """
 import os, socket, sys
 os.mkdir("d"); os.mkdir("empty"); os.mkfifo("pipe")
@@ -189,29 +191,32 @@ def test_s13_a_broken_cut_or_spliced_record_is_refused(user_box):
 
 def test_s14_a_run_stays_in_its_image_and_refuses_a_drifted_manifest(box):
     project = Project(box, entry("opt/version", "one\n"))
-    project.declare(containerEnv={"A": "b"})
-    run = started(box, "--environment", ".")
-    script = "cat /opt/version; echo $A"
+    declare = functools.partial(project.declare, mounts=[BIND])
+    declare(containerEnv={"A": "b"})
+    box.write("data/empty")
+    options = "--environment", ".", "--read", "data"
+    run = started(box, *options)
+    script = "cat /data/empty /opt/version && echo $A"
     assert run.sh(script, cwd="/").ok().out == "one\nb\n"
     manifest = box.joulebox("manifest", ".", "--json").ok().json["id"]
     assert run.suspend("--json").ok().json["snapshot"]["manifest"] == manifest
 
-    project.declare(containerEnv={"A": "c"})
+    declare(containerEnv={"A": "c"})
     refused(run.resume(), "manifest has drifted", manifest)
-    project.declare(containerEnv={"A": "b"}, name="only cosmetic")
+    declare(containerEnv={"A": "b"}, name="only cosmetic")
     project.layout.tag(project.layout.image(base(), layer(entry("opt/version", "two\n"))))
     run.resume().ok()
     assert run.sh(script).ok().out == "one\nb\n"
     assert run.facts()["unit"]["image"] == project.digest
-    project.declare()
+    declare()
     refused(run.sh("true"), "manifest has drifted", status=125)
     run.suspend().ok()
 
     run.export("work.run").ok()
     copy = Run(box, "copy")
     refused(copy.import_("work.run"), "add its --environment")
-    refused(copy.import_("work.run", "--environment", "."), "manifest has drifted")
-    project.declare(containerEnv={"A": "b"})
-    copy.import_("work.run", "--environment", ".").ok()
+    refused(copy.import_("work.run", *options), "manifest has drifted")
+    declare(containerEnv={"A": "b"})
+    copy.import_("work.run", *options).ok()
     copy.resume().ok()
     assert copy.sh(script).ok().out == "one\nb\n"
