@@ -58,7 +58,11 @@ def test_peers_that_are_missing_or_fail_are_reported_and_the_rest_is_charted(tmp
 
 
 @pytest.mark.slow
-def test_install_follows_prefix_and_destdir_and_uninstall_undoes_it(tmp_path):
+def test_install_follows_prefix_and_destdir_and_uninstall_undoes_it(tmp_path, monkeypatch):
+    # As on a new Debian, which has no dpkg-dev for Meson to ask where libraries go.
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/dpkg-architecture").symlink_to("/bin/false")
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     checkout, stage = tmp_path / "checkout", tmp_path / "a stage"
     shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "build-*"))
     shutil.rmtree(checkout / "build", ignore_errors=True)
@@ -74,6 +78,9 @@ def test_install_follows_prefix_and_destdir_and_uninstall_undoes_it(tmp_path):
     assert "verify" in run(stage / "opt/jb/bin/joulebox", "--help").stdout
     for path in ["man/man1/joulebox-run.1", "zsh/site-functions/_joulebox"]:
         assert (stage / "opt/jb/share" / path).exists()
+    (module,) = stage.glob("usr/**/joulebox.pc")
+    searched = run("pkg-config", "--variable=pc_path", "pkg-config").stdout.strip().split(":")
+    assert f"/{module.parent.relative_to(stage)}" in searched
     foreign = stage / "usr/share/man/man1/another.1"
     foreign.touch()
     make("uninstall", "/usr")
