@@ -152,8 +152,9 @@ bool jb_passage_carries(const jb_passage *passage, jb_hello hello, const jb_endp
 
 bool jb_origin_is_background(const jb_origin *origin)
 {
-    static const char *const hosts[] = { "clients2.google.com", "content-autofill.googleapis.com",
-                                         "redirector.gvt1.com", "update.googleapis.com" };
+    static const char *const hosts[] = { "android.clients.google.com", "clients2.google.com",
+                                         "content-autofill.googleapis.com", "redirector.gvt1.com",
+                                         "update.googleapis.com" };
     return jb_name_index(hosts, JB_COUNT(hosts), jb_str(origin->endpoint.host)) >= 0;
 }
 
