@@ -150,6 +150,7 @@ static bool obey(jb_init *init)
         case JB_ORDER_NEXT:
             answer(jb_tracer_next_process(&init->tracer, order.a), 0);
             break;
+        case JB_ORDER_GO:
         case JB_ORDER_END:
             return false;
         }

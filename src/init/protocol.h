@@ -46,7 +46,7 @@ typedef struct {
     uint64_t traced_tasks; /* unless zero, init does */
     bool trace;            /* trace every task, which also counts their CPU time */
     bool hold_execs; /* and keep each from running a program that the Supervisor has not seen */
-    bool terminal, foreground;
+    bool terminal;
     bool unified; /* the first group is in the v2 hierarchy */
     uint32_t group_count;
     char group_name[JB_GROUP_NAME_SIZE];
@@ -67,6 +67,7 @@ typedef struct {
 } jb_init_command;
 
 typedef enum {
+    JB_ORDER_GO,         /* the first, and only then: run the program, in the foreground if `a` */
     JB_ORDER_SIGNAL,     /* send signal `a` to the unit's process group */
     JB_ORDER_FOREGROUND, /* give that group the terminal */
     JB_ORDER_HOLD,       /* stop every traced task, until the next order */

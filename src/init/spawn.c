@@ -65,14 +65,15 @@ static void enter_partition(const jb_init_start *start)
 }
 
 /* The file that will run is the one that was hashed. */
-static void check_image(const jb_init *init)
+static bool check_image(const jb_init *init)
 {
     struct stat info = { 0 };
-    require(JB_STEP_EXEC, jb_sys(SYS_newfstatat, AT_FDCWD, init->argv[1], &info, 0));
-    if (info.st_dev != init->start.image_device || info.st_ino != init->start.image_inode ||
-        info.st_ctim.tv_sec != init->start.image_changed_s ||
-        info.st_ctim.tv_nsec != init->start.image_changed_ns)
-        require(JB_STEP_IMAGE, -ESTALE);
+    if (!passed(JB_STEP_EXEC, jb_sys(SYS_newfstatat, AT_FDCWD, init->argv[1], &info, 0)))
+        return false;
+    bool same = info.st_dev == init->start.image_device && info.st_ino == init->start.image_inode &&
+                info.st_ctim.tv_sec == init->start.image_changed_s &&
+                info.st_ctim.tv_nsec == init->start.image_changed_ns;
+    return passed(JB_STEP_IMAGE, same ? 0 : -ESTALE);
 }
 
 static void load_filter(jb_filter *filter)
@@ -88,11 +89,14 @@ static void load_filter(jb_filter *filter)
         jb_sys_exit(127);
 }
 
-/* Init has every signal blocked. SIGUSR1 tells the first process that it is traced. */
-static void await_tracer(void)
+/* Init has every signal blocked. SIGUSR1 from it lets the first process go on; a sender from
+ * outside the jail has the pid 0. */
+static void await_init(int init_pid)
 {
-    uint64_t traced = UINT64_C(1) << (SIGUSR1 - 1);
-    while (jb_sys(SYS_rt_sigtimedwait, &traced, 0, 0, sizeof traced) != SIGUSR1)
+    uint64_t go = UINT64_C(1) << (SIGUSR1 - 1);
+    siginfo_t info = { 0 };
+    while (jb_sys(SYS_rt_sigtimedwait, &go, &info, 0, sizeof go) != SIGUSR1 ||
+           info.si_pid != init_pid)
         continue;
 }
 
@@ -110,9 +114,7 @@ _Noreturn static void become_unit(jb_init *init, bool born_in_first)
         die_with_init();
     join_groups(init, born_in_first);
     require(JB_STEP_TERMINAL, jb_sys(SYS_setpgid, 0, 0));
-    int group = jb_sys(SYS_getpid);
-    if (init->start.foreground)
-        require(JB_STEP_TERMINAL, jb_sys(SYS_ioctl, JB_INIT_TERMINAL_FD, TIOCSPGRP, &group));
+    int init_pid = jb_sys(SYS_getppid);
     if (init->start.partitioned)
         enter_partition(&init->start);
     lower_limit(RLIMIT_CORE, 0);
@@ -123,10 +125,10 @@ _Noreturn static void become_unit(jb_init *init, bool born_in_first)
     require(JB_STEP_PRIVILEGES, jb_sys(SYS_close_range, 3, ~0U, 1 << 2 /* at exec */));
     if (init->start.boundary != JB_BOUNDARY_NONE)
         require(JB_STEP_LANDLOCK, jb_sys(SYS_landlock_restrict_self, JB_INIT_RULESET_FD, 0));
-    check_image(init);
+    if (!check_image(init))
+        jb_sys_exit(127);
     load_filter(&init->start.filter);
-    if (init->start.trace)
-        await_tracer();
+    await_init(init_pid);
     uint64_t none = 0;
     (void)jb_sys(SYS_rt_sigprocmask, SIG_SETMASK, &none, 0, sizeof none);
     require(JB_STEP_EXEC, jb_sys(SYS_execve, init->argv[1], init->argv + 2, init->envp));
@@ -141,6 +143,17 @@ static int fork_into(int group)
         .cgroup = (unsigned)group,
     };
     return jb_sys(SYS_clone3, &args, sizeof args);
+}
+
+/* The Supervisor may have taken a while, so the image is checked again. */
+static bool await_go(jb_init *init)
+{
+    jb_init_order order = { .kind = JB_ORDER_END };
+    (void)jb_sys(SYS_read, JB_INIT_CONTROL_FD, &order, sizeof order);
+    return order.kind == JB_ORDER_GO &&
+           (!order.a || passed(JB_STEP_TERMINAL,
+                               jb_sys(SYS_ioctl, JB_INIT_TERMINAL_FD, TIOCSPGRP, &init->first))) &&
+           check_image(init);
 }
 
 bool jb_init_spawn(jb_init *init)
@@ -162,11 +175,11 @@ bool jb_init_spawn(jb_init *init)
         return false;
     init->first = pid;
     (void)jb_sys(SYS_setpgid, pid, pid); /* so that an early signal finds the group */
-    if (!init->start.trace)
-        return true;
     init->tracer.max_tasks = init->start.traced_tasks;
-    bool traced =
-        passed(JB_STEP_TRACE, jb_tracer_seize(&init->tracer, pid, init->start.hold_execs));
-    (void)jb_sys(SYS_kill, pid, traced ? SIGUSR1 : SIGKILL);
+    bool goes =
+        (!init->start.trace ||
+         passed(JB_STEP_TRACE, jb_tracer_seize(&init->tracer, pid, init->start.hold_execs))) &&
+        await_go(init);
+    (void)jb_sys(SYS_kill, pid, goes ? SIGUSR1 : SIGKILL);
     return true;
 }

@@ -16,12 +16,11 @@ typedef union {
     char space[CMSG_SPACE(sizeof(jb_cgroup) * JB_GROUPS_MAX + sizeof(int))];
 } descriptors;
 
-jb_status jb_jail_start(jb_jail *jail, bool foreground, jb_error *err)
+jb_status jb_jail_prime(jb_jail *jail, jb_error *err)
 {
-    if (jail->running)
-        return jb_jail_wake(jail, foreground, err);
-    jail->start.foreground = foreground;
-    jail->started_us = jb_steady_us();
+    if (jail->running || jail->primed)
+        return JB_OK;
+    jail->primed = true;
     size_t group_bytes = jail->cgroups.count * sizeof(jb_cgroup);
     size_t fd_bytes = group_bytes + (jail->claim.lock < 0 ? 0 : sizeof(int));
     descriptors attached = { .space = { 0 } };
@@ -37,6 +36,18 @@ jb_status jb_jail_start(jb_jail *jail, bool foreground, jb_error *err)
         .msg_controllen = fd_bytes ? CMSG_SPACE(fd_bytes) : 0,
     };
     if (sendmsg(jail->control, &message, MSG_NOSIGNAL) < 0)
+        return jb_refuse_setup("reach the jail's init", NULL, errno, err);
+    return JB_OK;
+}
+
+jb_status jb_jail_start(jb_jail *jail, bool foreground, jb_error *err)
+{
+    if (jail->running)
+        return jb_jail_wake(jail, foreground, err);
+    JB_TRY(jb_jail_prime(jail, err));
+    jail->started_us = jb_steady_us();
+    jb_init_order go = { .kind = JB_ORDER_GO, .a = foreground };
+    if (send(jail->control, &go, sizeof go, MSG_NOSIGNAL) < 0)
         return jb_refuse_setup("reach the jail's init", NULL, errno, err);
     return JB_OK;
 }

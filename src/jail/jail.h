@@ -80,9 +80,10 @@ typedef struct {
     jb_claim claim;
     uint8_t *stack; /* for set-up; NULL once that has been started */
     bool aside;     /* set-up has a core other than ours */
-    bool last;      /* see jb_jail_is_last */
-    int init;       /* a pidfd */
-    int control;    /* readable when there is news */
+    bool primed;
+    bool last;   /* see jb_jail_is_last */
+    int init;    /* a pidfd */
+    int control; /* readable when there is news */
 
     /* See warm.h. */
     bool warm;               /* another process built it, and init is not our child */
@@ -125,6 +126,10 @@ JB_MUST_USE jb_status jb_jail_fill(const jb_jail *jail, const char *path, jb_byt
 
 /* Replaces the spec's `image`, for a program that is known only once the jail is built. */
 void jb_jail_expect_image(jb_jail *jail, const struct stat *image);
+
+/* Lets the first process confine itself, all but its exec, while the caller does other work.
+ * Optional. */
+JB_MUST_USE jb_status jb_jail_prime(jb_jail *jail, jb_error *err);
 
 /* Lets the program start, with the terminal its own if `foreground`. */
 JB_MUST_USE jb_status jb_jail_start(jb_jail *jail, bool foreground, jb_error *err);

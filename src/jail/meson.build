@@ -18,6 +18,7 @@ sources += files(
   'landlock.c',
   'layout.c',
   'layout_find.c',
+  'methods.c',
   'partition.c',
   'places.c',
   'places_display.c',

@@ -103,6 +103,7 @@ static jb_status prepare(attempt *at, jb_error *err)
         at->plan->parley->jail = at->jail;
     if (at->plan->engine)
         JB_TRY(at->plan->engine->hand_over(at->arena, at->plan, at->jail, err));
+    JB_TRY(jb_jail_prime(at->jail, err));
     if (at->store && jb_store_prepare(at->store, err) != JB_OK)
         return err->status = JB_E_SYSTEM;
     return prepare_tls(at, err);
