@@ -32,6 +32,7 @@ joulebox run --net localhost:9 --credential api true
 joulebox run --kv app/ true
 printf '\0asm\1\0\0\0\1\4\1\140\0\0\3\2\1\0\7\n\1\6_start\0\0\n\4\1\2\0\13' >empty.wasm
 joulebox run empty.wasm
+joulebox conformance
 """
 
 

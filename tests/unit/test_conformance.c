@@ -180,18 +180,26 @@ static json_t *parsed(const jb_pack_file *file)
     return json_loadb((const char *)file->text.data, file->text.len, JSON_ALLOW_NUL, NULL);
 }
 
+static json_t *first_of_each_list(const jb_pack_file *whole)
+{
+    json_t *file = parsed(whole);
+    const char *key = NULL;
+    json_t *set = NULL;
+    json_object_foreach(file, key, set)
+    {
+        while (!is_setting(key, set) && json_array_size(set) > 1)
+            json_array_remove(set, 1);
+    }
+    return file;
+}
+
 static void test_s10_a_changed_answer_in_any_list_of_any_file_fails(void **state)
 {
     for (size_t i = 0; i < jb_pack_built_in.count; i++) {
         const char *name = jb_pack_built_in.files[i].name;
-        json_auto_t *file = parsed(&jb_pack_built_in.files[i]);
+        json_auto_t *file = first_of_each_list(&jb_pack_built_in.files[i]);
         const char *key = NULL;
         json_t *set = NULL;
-        json_object_foreach(file, key, set)
-        {
-            while (!is_setting(key, set) && json_array_size(set) > 1)
-                json_array_remove(set, 1);
-        }
         check_number(name, failures_with(*state, name, file), 0);
         json_object_foreach(file, key, set)
         {
@@ -204,6 +212,37 @@ static void test_s10_a_changed_answer_in_any_list_of_any_file_fails(void **state
             if (count == 0 && !is_setting(key, set))
                 fail_msg("%s: nothing in \"%s\" is known as an answer", name, key);
         }
+    }
+}
+
+static void garble_members(jb_arena *arena, const char *name, const json_t *file, json_t *object)
+{
+    static const char *const wrong[] = { "null", "-1", "1.5", "[]", "[[7]]", "{\"?\":1}" };
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach(object, key, member)
+    {
+        json_auto_t *sound = json_incref(member);
+        for (size_t i = 0; strcmp(key, "name") != 0 && i < JB_COUNT(wrong); i++) {
+            json_object_set_new(object, key, json_loads(wrong[i], JSON_DECODE_ANY, NULL));
+            if (!json_equal(sound, json_object_get(object, key)) &&
+                failures_with(arena, name, file) == 0)
+                fail_msg("%s: %s passes as %s", name, wrong[i], key);
+        }
+        json_object_set(object, key, sound);
+    }
+}
+
+static void test_a_member_of_the_wrong_kind_fails_its_vector(void **state)
+{
+    for (size_t i = 0; i < jb_pack_built_in.count; i++) {
+        const char *name = jb_pack_built_in.files[i].name;
+        json_auto_t *file = first_of_each_list(&jb_pack_built_in.files[i]);
+        const char *key = NULL;
+        json_t *set = NULL;
+        garble_members(*state, name, file, file);
+        json_object_foreach(file, key, set)
+            garble_members(*state, name, file, json_is_array(set) ? json_array_get(set, 0) : set);
     }
 }
 
@@ -254,6 +293,7 @@ int main(void)
         ARENA_TEST(test_s16_c10_fleets),
         ARENA_TEST(test_s10_every_file_of_the_folder_is_built_in),
         ARENA_TEST(test_s10_a_changed_answer_in_any_list_of_any_file_fails),
+        ARENA_TEST(test_a_member_of_the_wrong_kind_fails_its_vector),
         ARENA_TEST(test_s10_nothing_is_skipped_for_being_missing_empty_or_unknown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
