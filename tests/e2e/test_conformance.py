@@ -8,7 +8,7 @@ import class_vectors
 import pytest
 from files import names, snapshot
 from guest_host import vm_settings
-from harness import PYTHON, REPOSITORY, wait_until
+from harness import PYTHON, REPOSITORY, read_line, wait_until
 
 VECTORS = REPOSITORY / "conformance"
 PATIENCE = 1500  # from S3 up, each run may first wait for a core
@@ -134,8 +134,15 @@ def test_s10_a_host_that_widens_grants_or_drops_limits_fails(user_box):
 def test_an_interrupt_leaves_nothing_behind(user_box):
     scratch = user_box.root / "tmp"
     scratch.mkdir()
-    process = user_box.spawn(user_box.binary, "conformance", env={"TMPDIR": scratch})
-    wait_until(lambda: list(scratch.glob("*/state/runs.jsonl")), PATIENCE)
+    endless = f"#!/bin/sh\nexec {user_box.binary} run -- sh -c 'echo up; exec sleep 900'\n"
+    checker = user_box.binary.with_name("joulebox-conformance")
+    process = user_box.spawn(
+        checker, user_box.write("endless", endless, 0o755), env={"TMPDIR": scratch}
+    )
+    while not read_line(process.stdout.fileno(), PATIENCE).startswith("C10"):
+        pass
+    (folder,) = scratch.iterdir()
+    wait_until(lambda: (folder / "stdout").exists() and (folder / "stdout").read_text(), PATIENCE)
     process.send_signal(signal.SIGINT)
     assert "conformant" not in process.finish(timeout=PATIENCE).expect(-signal.SIGINT).out
     assert names(scratch) == []
