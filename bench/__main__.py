@@ -18,6 +18,7 @@ from bench import (
     memory,
     microvm,
     network,
+    pool,
     report,
     startup,
     unikernel,
@@ -38,6 +39,7 @@ PARTS = [
     "journal",
     "unikernel",
     "microvm",
+    "pool",
     "mcp",
     "fleet",
     "energy",
@@ -76,6 +78,10 @@ def measure(
         "journal": lambda: journal.rows(rig, build, size(11), size(64), size(2000)),
         "unikernel": lambda: unikernel.rows(rig, build, size(500), size(11), size(200)),
         "microvm": lambda: microvm.rows(rig, build, size(11)),
+        "pool": lambda: [
+            *(pool.jail(user, size(201)) for user in users),
+            pool.guest(rig, build, size(11)),
+        ],
         "mcp": lambda: [mcp.latency(rig, size(101)), *mcp.endurance(rig, size(10_000))],
         "fleet": lambda: [
             *(fleet.rate(user, size(7), size(1000)) for user in users),

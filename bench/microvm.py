@@ -14,6 +14,7 @@ from bench.rig import BenchError, Command, Rig, system_program
 
 BOOT_TARGET = 1.25
 SAVED_TARGET = 0.25
+S5 = ["--tier", "S5", "--allow-emulation"]
 
 INIT = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_AUTOBOOT); }\n"
 
@@ -54,7 +55,8 @@ def bare_boot(rig: Rig, guest: dict[str, int | str]) -> Command:
     ]
 
 
-def rows(rig: Rig, build: Path, rounds: int) -> list[Row]:
+def install(rig: Rig, build: Path) -> Command:
+    """Gives what goes before a command that is to run at S5."""
     for name in "joulebox-vm", "joulebox-agent":
         if not (build / name).exists():
             raise BenchError("this build has no tier S5")
@@ -63,8 +65,11 @@ def rows(rig: Rig, build: Path, rounds: int) -> list[Row]:
     vm = {"monitor": system_program("qemu-system-x86_64")}
     host.write_text(json.dumps({"format": "joulebox.host/1", "vm": vm}))
     cache = os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")
-    env = [system_program("env"), f"XDG_CACHE_HOME={cache}", f"JOULEBOX_CONFIG={host}"]
-    options = ["--tier", "S5", "--allow-emulation"]
+    return [system_program("env"), f"XDG_CACHE_HOME={cache}", f"JOULEBOX_CONFIG={host}"]
+
+
+def rows(rig: Rig, build: Path, rounds: int) -> list[Row]:
+    env, options = install(rig, build), S5
     plan = rig.run([*env, *rig.tool("joulebox", "plan", "--json", *options, "--", "/bin/true")])
     guest = json.loads(plan)["profile"]["engine"]
     if guest["start"] != "saved":

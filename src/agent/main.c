@@ -9,6 +9,7 @@
 
 #include "agent/boot.h"
 #include "agent/files.h"
+#include "agent/jail.h"
 #include "agent/layout.h"
 #include "agent/refresh.h"
 #include "agent/unit.h"
@@ -81,7 +82,15 @@ static jb_status serve(jb_arena *arena, int lanes[JB_LANES], jb_voice *voice, jb
     JB_TRY(jb_witness_open(arena, order, &setting, &witness, err));
     JB_TRY(give_nodes(order, err));
     JB_TRY(become_user(&order->head, err));
-    JB_TRY(jb_agent_run(arena, lanes, relay, voice, &setting, order, witness, err));
+    jb_jail *ahead = NULL;
+    /* A witness has seen one order, and is never given a second. */
+    if (order->head.ahead && !witness) {
+        JB_TRY(jb_agent_jail_ahead(arena, order, &ahead, err));
+        jb_voice_say(voice, JB_SAY_READY, (jb_bytes){ 0 });
+        JB_TRY(await_order(arena, lanes, voice, &setting, &bytes, err));
+        JB_TRY_IN(jb_agent_order_read(arena, bytes, &order, err), err, "the order");
+    }
+    JB_TRY(jb_agent_run(arena, lanes, relay, voice, &setting, order, witness, ahead, err));
     return jb_witness_vouch(witness, voice, err);
 }
 

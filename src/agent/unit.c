@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 
+#include "agent/jail.h"
 #include "agent/layout.h"
 #include "agent/net.h"
 #include "agent/refresh.h"
@@ -33,28 +34,6 @@ typedef struct {
     uint64_t next_look_us, peak_memory_bytes;
 } running;
 
-static jb_status plan_jail(jb_arena *arena, const jb_agent_order *order, jb_jail_spec *spec,
-                           jb_error *err)
-{
-    const jb_grants *grants = &order->grants;
-    *spec = (jb_jail_spec){
-        .program = order->program,
-        .argv = order->argv,
-        .environment = order->environment,
-        .memory_bytes = grants->compute.memory_bytes,
-        .max_processes = grants->process.max_processes,
-        .exec = jb_exec_any(grants) && !jb_exec_has_lists(grants),
-        .vetted_code = jb_exec_has_lists(grants),
-        .hold_execs = jb_exec_has_lists(grants),
-        .explained = order->head.explained,
-        .egress = order->head.egress,
-        .inbound = grants->network.inbound_ports,
-    };
-    JB_TRY(jb_mounts_read(arena, &spec->mounts, err));
-    JB_TRY(jb_disguise_draw(arena, &spec->disguise, err));
-    return jb_agent_layout(arena, order, &spec->layout, err);
-}
-
 /* The monitor sees to it that this is the file that was hashed, and from S6 up the witness. */
 static jb_status find_image(jb_jail *jail, jb_error *err)
 {
@@ -82,8 +61,12 @@ static void nothing(void *context)
 static jb_status build(running *r, const int lanes[JB_LANES], const jb_guest_setting *setting,
                        const jb_agent_order *order, jb_error *err)
 {
-    r->jail = jb_jail_begin(r->arena, JB_S2);
-    JB_TRY(plan_jail(r->arena, order, &r->spec, err));
+    if (r->jail) {
+        r->spec = jb_agent_jail_claim(r->jail, order);
+    } else {
+        r->jail = jb_jail_begin(r->arena, JB_S2);
+        JB_TRY(jb_agent_jail_plan(r->arena, order, &r->spec, err));
+    }
     JB_TRY(jb_witness_plan_jail(r->witness, &r->spec, err));
     JB_TRY(jb_agent_streams_open(r->arena, lanes, setting, &r->streams, err));
     JB_TRY(jb_jail_build(r->arena, r->jail, &r->spec, r->streams.unit, setting->terminal, err));
@@ -314,13 +297,15 @@ static jb_status conclude(running *r, jb_error *err)
 
 jb_status jb_agent_run(jb_arena *arena, const int lanes[JB_LANES], jb_agent_files *files,
                        jb_voice *voice, const jb_guest_setting *setting,
-                       const jb_agent_order *order, jb_agent_witness *witness, jb_error *err)
+                       const jb_agent_order *order, jb_agent_witness *witness, jb_jail *ahead,
+                       jb_error *err)
 {
     running *r = jb_arena_array(arena, 1, sizeof *r);
     JB_TRY(jb_arena_check(arena, err));
     r->arena = r->denials.arena = arena;
     r->files = files;
     r->voice = voice;
+    r->jail = ahead;
     r->witness = witness;
     JB_TRY(build(r, lanes, setting, order, err));
     jb_voice_say(voice, JB_SAY_READY, (jb_bytes){ 0 });

@@ -35,7 +35,7 @@ static jb_status read_order(jb_arena *arena, const jb_syntax *syntax, const jb_s
                             jb_error *err)
 {
     jb_strings words = { 0 };
-    for (const jb_given *given = args->given; given < args->given + args->count; given++) {
+    for (const jb_given *given = args->given; syntax->options && given < args->given + args->count; given++) {
         const char *name = syntax->options[given->option].name;
         if (given->option != 0)
             jb_strings_add(arena, &words,
@@ -55,7 +55,7 @@ static jb_status read_order(jb_arena *arena, const jb_syntax *syntax, const jb_s
 static int serve(jb_arena *arena, char *const *argv)
 {
     jb_syntax syntax = {
-        .usage = "pool serve [OPTIONS] [--] [PROGRAM]",
+        .usage = "pool serve [OPTIONS] [--] [PROGRAM [ARG...]]",
         .about =
             "Keeps jails or booted guests ready for `run --pool`, until it is interrupted. A run\n"
             "must have the same options and working directory, but brings its own command,\n"
@@ -70,7 +70,7 @@ static int serve(jb_arena *arena, char *const *argv)
     choose_options(arena, &of_run, &syntax);
     jb_args args;
     int status = 0;
-    if (!jb_usage_read(arena, &syntax, argv, 0, 1, &args, &status))
+    if (!jb_usage_read(arena, &syntax, argv, 0, SIZE_MAX, &args, &status))
         return status;
     jb_error err;
     jb_run_options run;

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/number.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "host/file.h"
 #include "jail/refusal.h"
@@ -36,6 +37,20 @@ static bool pass_terminal_on(const jb_jail *jail, struct termios *modes)
     return tcsetattr(master, TCSANOW, &raw) == 0;
 }
 
+/* For a guest in a pool to read ahead: its program, and what nearly every program loads. */
+static jb_strings likely_files(jb_arena *arena, const jb_admitted *admitted)
+{
+    jb_strings files = { 0 };
+    jb_strings_add(arena, &files, admitted->program);
+    if (admitted->loader) {
+        jb_strings_add(arena, &files, admitted->loader);
+        jb_strings_add(arena, &files, "/etc/ld.so.cache");
+        jb_strings_add(arena, &files,
+                       jb_path_join(arena, jb_path_parent(arena, admitted->loader), "libc.so.6"));
+    }
+    return files;
+}
+
 static jb_status write_order(jb_arena *arena, const jb_plan *plan, const jb_jail *jail,
                              jb_buffer *order, jb_error *err)
 {
@@ -48,6 +63,7 @@ static jb_status write_order(jb_arena *arena, const jb_plan *plan, const jb_jail
     head.gid = layout->gid;
     head.place_count = (uint32_t)layout->count;
     head.egress = plan->jail.egress;
+    head.ahead = ((jb_microvm *)plan->monitor)->awaits_claim;
     head.explained = plan->jail.explained;
     head.scratch_cwd = admitted->given.workspace;
     if (!pass_terminal_on(jail, &head.modes))
@@ -62,7 +78,8 @@ static jb_status write_order(jb_arena *arena, const jb_plan *plan, const jb_jail
     add_string(&text, jb_arena_text(arena, descriptor));
     add_string(&text, admitted->program);
     add_string(&text, layout->cwd);
-    head.argument_count = add_strings(&text, &admitted->unit.argv);
+    jb_strings words = head.ahead ? likely_files(arena, admitted) : admitted->unit.argv;
+    head.argument_count = add_strings(&text, &words);
     head.variable_count = add_strings(&text, &admitted->environment);
     head.own_count = add_strings(&text, &admitted->execs.own);
     head.named_count = add_strings(&text, &admitted->execs.named);

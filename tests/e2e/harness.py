@@ -18,6 +18,7 @@ PYTHON = "/usr/bin/python3"
 SLOWNESS = int(os.environ.get("TEST_SLOWNESS", "1"))  # an emulated machine needs more patience
 TIER = os.environ.get("TEST_TIER", "S2")  # of the runs that name none
 TIER_OPTIONS = [] if TIER == "S2" else ["--allow-emulation", "--tier", TIER]
+POOLED = "TEST_POOL" in os.environ  # each run takes a warm slot, if a pool can serve it
 TIMEOUT = 30 * SLOWNESS
 SANITIZER_MARKS = (b"AddressSanitizer", b"LeakSanitizer", b"runtime error:")
 
@@ -173,6 +174,8 @@ class Box:
         report, bundle = (self.records / f"{number}.{kind}.json" for kind in ("report", "bundle"))
         ours = ["--report", report, "--bundle", bundle, *["--quiet"] * quiet]
         ours += TIER_OPTIONS[: 1 if "--tier" in args else None]
+        if POOLED and not wrapper and self._serve(ours[4 + quiet :], args, options):
+            ours.append("--pool")
         process = self.spawn(*wrapper, self.binary, "run", *ours, *args, **options)
         process.report_path, process.bundle_path = report, bundle
         return process
@@ -202,6 +205,12 @@ class Box:
             for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
                 with contextlib.suppress(BrokenPipeError):
                     pipe.close()
+
+    def _serve(self, ours, args, options):
+        shared = {name: options[name] for name in ("cwd", "env") if name in options}
+        server = self.spawn(self.binary, "pool", "serve", "--slots", 1, *ours, *args, **shared)
+        said = read_line(server.stderr.fileno())
+        return "serving the pool" in said or "served already" in said
 
     def _complete(self, start, args, input=None, timeout=TIMEOUT, **options):
         if input is not None:

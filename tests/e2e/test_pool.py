@@ -29,6 +29,11 @@ def assert_same_but_for_idle(warm, cold):
     assert differing == OF_ONE_RUN | {"idle_uj"}
 
 
+def fewer_files():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (99, most))
+
+
 LOOK = """cat; env; id; umask; ulimit -a; ls /proc/self/fd / /dev/pts; echo oops >&2
     grep -E '^(Cap|NoNew|Seccomp|SigIgn|SigBlk)' /proc/self/status
     cut -d' ' -f5,6 /proc/self/mountinfo | sort
@@ -38,9 +43,6 @@ LOOK = """cat; env; id; umask; ulimit -a; ls /proc/self/fd / /dev/pts; echo oops
 def test_s15_a_warm_run_is_attested_as_the_cold_one_plus_its_idle_energy(limits_box):
     box = limits_box
     pool = Pool(box, "--rw", ".")
-
-    def fewer_files():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (99, resource.getrlimit(7)[1]))
 
     options = "--env", "A=b c", "--timeout", "1m"
     keywords = {"input": b"typed\n", "umask": 0o077, "preexec_fn": fewer_files}
@@ -134,6 +136,14 @@ def test_files_are_what_they_are_at_the_claim(box):
     assert pool.sh("cat late").ok().out == "came\n"
 
 
+def test_a_working_directory_that_was_made_anew_is_the_new_one(box):
+    folder = box.write("in/old").parent
+    pool = Pool(box, "--read", box.work, cwd=folder)
+    folder.rename(box.work / "aside")
+    box.write("in/new")
+    assert pool.run("ls", cwd=folder).ok().out == "new\n"
+
+
 def test_a_carve_out_that_was_made_anew_is_still_hidden(box):
     box.write("private/key", "old")
     pool = Pool(box, "--read", ".", "--deny", "private")
@@ -148,7 +158,8 @@ def test_a_carve_out_that_was_made_anew_is_still_hidden(box):
 def test_what_the_host_has_mounted_since_is_seen(make_box):
     box = make_box(0)
     (box.work / "disk").mkdir()
-    script = """"$0" pool serve --rw . 2> ../said & until grep -q serving ../said; do sleep .01; done
+    script = """"$0" pool serve --rw . 2> ../said &
+        until grep -qs . ../said; do sleep .01; done
         mount -t tmpfs none disk && echo mounted > disk/f && "$0" run --pool --rw . cat disk/f
         kill $!; wait"""
     assert box.host("unshare", "-m", "sh", "-c", script, box.binary).ok().out == "mounted\n"
@@ -270,13 +281,14 @@ PATIENT = {"timeout": 600}
 @pytest.mark.slow
 def test_s15_a_warm_guest_is_attested_as_a_cold_one(guest_box):
     box = guest_box
-    box.write("in", "old\n")
-    pool = Pool(box, *S5, "--rw", ".")
-    box.write("in", "new\n")
-    script = "cat - in; umask; ls /tmp; tty; (: > /dev/tty); echo made > out; exit 5"
-    keywords = PATIENT | {"input": b"typed\n", "umask": 0o027}
+    before = box.write("in", "#!/bin/sh\necho old\n", 0o755).stat()
+    pool = Pool(box, *S5, "--rw", ".", program=["./in"])  # which the guest reads ahead
+    changed = box.write("in", "#!/bin/sh\necho new\n", 0o755)
+    os.utime(changed, ns=(before.st_atime_ns, before.st_mtime_ns))
+    script = "cat; ./in; ulimit -n; umask; ls /tmp; tty; (: > /dev/tty); echo made > out; exit 5"
+    keywords = PATIENT | {"input": b"typed\n", "umask": 0o027, "preexec_fn": fewer_files}
     warm = pool.sh(script, **keywords).expect(5)
-    assert warm.out.startswith("typed\nnew\n0027\n")
+    assert warm.out.startswith("typed\nnew\n99\n0027\n")
     assert (box.work / "out").read_text() == "made\n"
     assert pool.full()["claimed_uj"] == warm.attestation["idle_uj"]
     pool.stop().ok()

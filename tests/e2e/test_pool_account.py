@@ -92,7 +92,9 @@ def test_a_stored_account_is_read_and_a_damaged_one_is_named(user_box):
     assert torn and page["account"]["slots"]
     (account,) = accounts(box).values()
     waited_uj = sum(slot["power_uw"] * 10 for slot in page["account"]["slots"])
-    assert 0 <= page["account"]["drawn_uj"] + page["warming_uj"] + waited_uj - account["drawn_uj"] <= 2
+    assert (
+        0 <= page["account"]["drawn_uj"] + page["warming_uj"] + waited_uj - account["drawn_uj"] <= 2
+    )
     assert account["claimed_uj"] == page["account"]["claimed_uj"] > 0
     page["account"]["overhead_uj"] -= 1
     book.write_text(json.dumps(page) + "\n")

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "host/fd.h"
 #include "host/parcel.h"
@@ -21,7 +20,7 @@ static bool take_streams(const int fds[JB_COMMAND_FDS])
     return terminal >= 0 && ioctl(terminal, TIOCNOTTY) == 0;
 }
 
-jb_status jb_vm_await_claim(jb_vm_task *task, jb_error *err)
+jb_status jb_vm_await_claim(jb_vm_task *task, jb_guest_setting *setting, jb_error *err)
 {
     jb_init_command command;
     int fds[JB_COMMAND_FDS];
@@ -30,8 +29,9 @@ jb_status jb_vm_await_claim(jb_vm_task *task, jb_error *err)
         !jb_parcel_receive(STDIN_FILENO, &command, sizeof command, fds, JB_COUNT(fds)))
         return jb_fail_errno(err, "no run claimed the guest");
     bool taken = recv(STDIN_FILENO, &go, 1, 0) == 1 && jb_vm_task_read(task->path, task) &&
-                 take_streams(fds) && setrlimit(RLIMIT_NOFILE, &command.files) == 0;
+                 take_streams(fds);
     jb_fds_drop(fds, JB_COUNT(fds));
-    umask(command.umask);
-    return taken ? JB_OK : jb_fail_errno(err, "cannot take the run's streams and limits");
+    setting->umask = command.umask;
+    setting->files = command.files;
+    return taken ? JB_OK : jb_fail_errno(err, "cannot take the run's streams");
 }

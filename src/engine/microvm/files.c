@@ -187,11 +187,19 @@ jb_status jb_files_new(const jb_strings *hidden, jb_files **out, jb_error *err)
         return jb_fail_errno(err, "cannot serve the guest's files");
     pthread_mutex_init(&files->lock, NULL);
     files->hidden = hidden;
+    files->valid_s = JB_FILES_VALID_S;
     files->handles_max = claim_handles();
     files->root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fstat(files->root, &info) < 0 || !jb_nodes_open(&files->nodes, &info))
         return jb_fail_errno(err, "cannot serve the guest's files");
     return JB_OK;
+}
+
+void jb_files_let_cache(jb_files *files, bool lets)
+{
+    pthread_mutex_lock(&files->lock);
+    files->valid_s = lets ? JB_FILES_VALID_S : 0;
+    pthread_mutex_unlock(&files->lock);
 }
 
 void jb_files_drop(jb_files **files)

@@ -11,6 +11,9 @@ typedef struct jb_files jb_files;
 JB_MUST_USE jb_status jb_files_new(const jb_strings *hidden, jb_files **out, jb_error *err);
 void jb_files_drop(jb_files **files);
 
+/* While it does not, the guest must ask again for each name and status. New files let it. */
+void jb_files_let_cache(jb_files *files, bool lets);
+
 /* Answers requests on JB_LANE_FILES until the lane ends, which is JB_OK, or the guest breaks the
  * protocol. It blocks, and it changes its thread's signal mask and umask, so give it a thread. */
 JB_MUST_USE jb_status jb_files_serve(jb_files *files, int lane, jb_error *err);

@@ -83,8 +83,8 @@ struct fuse_entry_out jb_files_entry(jb_files *files, const jb_node *node, const
     bool lasts = node->parent && node->parent->twin == node->parent;
     return (struct fuse_entry_out){
         .nodeid = node->id,
-        .entry_valid = lasts ? JB_FILES_VALID_S : 0,
-        .attr_valid = JB_FILES_VALID_S,
+        .entry_valid = lasts ? files->valid_s : 0,
+        .attr_valid = files->valid_s,
         .attr = jb_files_status(files, info),
     };
 }

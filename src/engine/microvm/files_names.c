@@ -42,7 +42,7 @@ int jb_files_look_up(jb_files *files, const jb_files_request *request)
         return failure;
     unname(files, request->node, request->text[0]);
     struct fuse_entry_out none = { 0 };
-    none.entry_valid = request->node->twin == request->node ? JB_FILES_VALID_S : 0;
+    none.entry_valid = request->node->twin == request->node ? files->valid_s : 0;
     return jb_files_reply(files, &none, sizeof none);
 }
 

@@ -69,6 +69,7 @@ struct jb_files {
     const jb_strings *hidden;
     int root;
     int handles_max;
+    uint64_t valid_s;
     jb_nodes nodes;
     uint64_t devices[JB_FILES_DEVICES];
     char paths[2][JB_FILES_PATH_MAX];

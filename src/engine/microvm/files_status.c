@@ -48,7 +48,7 @@ static int reply_status(jb_files *files, jb_node *node, const struct stat *info)
 {
     if (jb_node_is(node, info))
         node->mode = info->st_mode;
-    struct fuse_attr_out out = { .attr_valid = JB_FILES_VALID_S,
+    struct fuse_attr_out out = { .attr_valid = files->valid_s,
                                  .attr = jb_files_status(files, info) };
     return jb_files_reply(files, &out, sizeof out);
 }

@@ -43,6 +43,7 @@ typedef struct {
     uint32_t uid, gid;
     uint32_t argument_count, variable_count, own_count, named_count, node_count, place_count;
     bool egress, explained, scratch_cwd;
+    bool ahead; /* only build the jail: the order of the run that claims this guest will follow */
     struct termios modes; /* of the terminal, if there is one */
 } jb_order_head;
 

@@ -8,13 +8,13 @@
 #include "engine/microvm/net.h"
 #include "host/file.h"
 
-typedef struct {
+struct jb_vm_servers {
     int files_lane, ends;
     jb_files *files;
     jb_vm_net *net;
-} servers;
+};
 
-static void *tell_end(const servers *all, const jb_vm_server_end *end)
+static void *tell_end(const jb_vm_servers *all, const jb_vm_server_end *end)
 {
     if (!jb_fd_write(all->ends, jb_bytes_of(end, sizeof *end)))
         _exit(1);
@@ -23,7 +23,7 @@ static void *tell_end(const servers *all, const jb_vm_server_end *end)
 
 static void *serve_files(void *context)
 {
-    servers *all = context;
+    jb_vm_servers *all = context;
     jb_vm_server_end end = { .network = false };
     end.status = jb_files_serve(all->files, all->files_lane, &end.error);
     return tell_end(all, &end);
@@ -31,7 +31,7 @@ static void *serve_files(void *context)
 
 static void *serve_network(void *context)
 {
-    servers *all = context;
+    jb_vm_servers *all = context;
     jb_vm_server_end end = { .network = true };
     end.status = jb_vm_net_serve(all->net, &end.error);
     return tell_end(all, &end);
@@ -48,26 +48,34 @@ jb_status jb_vm_servers_new_files(jb_arena *arena, const jb_vm_task *task, jb_fi
     return jb_files_new(hidden, out, err);
 }
 
-jb_status jb_vm_servers_start(jb_arena *arena, const jb_vm_task *task, const jb_vm *vm,
-                              jb_files *files, int *ends, jb_error *err)
+static jb_status start(void *(*serve)(void *), jb_vm_servers *all, jb_error *err)
 {
-    enum { NETWORK_MIB = 256 };
-    servers *all = jb_arena_array(arena, 1, sizeof *all);
-    jb_arena *networks = jb_arena_raw(arena, sizeof *networks); /* an arena has one thread */
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, serve, all);
+    return errno ? jb_fail_errno(err, "cannot start a thread") : JB_OK;
+}
+
+jb_status jb_vm_servers_start_files(jb_arena *arena, const jb_vm *vm, jb_files *files,
+                                    jb_vm_servers **out, int *ends, jb_error *err)
+{
+    jb_vm_servers *all = *out = jb_arena_array(arena, 1, sizeof *all);
     JB_TRY(jb_arena_check(arena, err));
-    *networks = jb_arena_capped((size_t)NETWORK_MIB << 20);
-    all->files = files;
-    JB_TRY(jb_vm_net_open(networks, vm->lanes[JB_LANE_NET], &task->inbound,
-                          task->shared->report.client_fates, &all->net, err));
     int pipe_ends[2];
     if (pipe2(pipe_ends, O_CLOEXEC) < 0)
         return jb_fail_errno(err, "cannot make a pipe");
-    all->files_lane = vm->lanes[JB_LANE_FILES];
-    all->ends = pipe_ends[1];
-    pthread_t thread;
-    if ((errno = pthread_create(&thread, NULL, serve_files, all)) ||
-        (errno = pthread_create(&thread, NULL, serve_network, all)))
-        return jb_fail_errno(err, "cannot start a thread");
+    *all = (jb_vm_servers){ vm->lanes[JB_LANE_FILES], pipe_ends[1], files, NULL };
     *ends = pipe_ends[0];
-    return JB_OK;
+    return start(serve_files, all, err);
+}
+
+jb_status jb_vm_servers_start_network(jb_arena *arena, const jb_vm_task *task, const jb_vm *vm,
+                                      jb_vm_servers *all, jb_error *err)
+{
+    enum { NETWORK_MIB = 256 };
+    jb_arena *networks = jb_arena_raw(arena, sizeof *networks); /* an arena has one thread */
+    JB_TRY(jb_arena_check(arena, err));
+    *networks = jb_arena_capped((size_t)NETWORK_MIB << 20);
+    JB_TRY(jb_vm_net_open(networks, vm->lanes[JB_LANE_NET], &task->inbound,
+                          task->shared->report.client_fates, &all->net, err));
+    return start(serve_network, all, err);
 }

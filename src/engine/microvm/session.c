@@ -21,7 +21,7 @@
 
 enum { TICK_US = 1000000, CONSOLE_BYTES = 2048 };
 
-typedef enum { BOOTING, PREPARING, RUNNING, DRAINING } phase;
+typedef enum { BOOTING, WARMING, PREPARING, RUNNING, DRAINING } phase;
 
 typedef struct {
     jb_arena *arena;
@@ -31,6 +31,7 @@ typedef struct {
     phase phase;
     jb_vm_streams streams;
     jb_vm_parking parking;
+    jb_vm_servers *threads;
     int control, signals, servers;
     bool network_ended;
     size_t miss_bytes;
@@ -47,8 +48,15 @@ static jb_status say(session *s, jb_say_kind kind, jb_bytes body, jb_error *err)
 
 static jb_status start_servers(session *s, jb_error *err)
 {
-    s->phase = PREPARING;
-    return jb_vm_servers_start(s->arena, s->task, s->vm, s->parking.files, &s->servers, err);
+    s->phase = s->task->shared->awaits_claim ? WARMING : PREPARING;
+    /* What a guest hears before its run may be stale by then. */
+    jb_files_let_cache(s->parking.files, s->phase != WARMING);
+    if (!s->threads)
+        JB_TRY(jb_vm_servers_start_files(s->arena, s->vm, s->parking.files, &s->threads,
+                                         &s->servers, err));
+    return s->phase == WARMING
+               ? JB_OK
+               : jb_vm_servers_start_network(s->arena, s->task, s->vm, s->threads, err);
 }
 
 static jb_status wake(session *s, jb_error *err)
@@ -61,25 +69,26 @@ static jb_status wake(session *s, jb_error *err)
 
 static jb_status give_order(session *s, jb_error *err)
 {
-    s->report->answered = true;
-    if (s->task->shared->awaits_claim) {
-        JB_TRY(jb_vm_await_claim(s->task, err));
-        s->report = &s->task->shared->report;
-        s->report->answered = true;
-    }
     jb_guest_setting setting;
     memset(&setting, 0, sizeof setting);
     setting.umask = umask(0); /* the guest's kernel applies it */
-    JB_TRY(jb_vm_streams_open(s->arena, s->vm, &s->streams, &setting, err));
+    if (getrlimit(RLIMIT_NOFILE, &setting.files) < 0)
+        return jb_fail_errno(err, "cannot read the limit on descriptors");
+    if (s->phase == WARMING)
+        JB_TRY(jb_vm_await_claim(s->task, &setting, err));
+    s->report = &s->task->shared->report;
+    s->report->answered = true;
+    if (!s->task->shared->awaits_claim)
+        JB_TRY(jb_vm_streams_open(s->arena, s->vm, &s->streams, &setting, err));
     if (getrandom(setting.seed, sizeof setting.seed, 0) != sizeof setting.seed ||
-        getrlimit(RLIMIT_NOFILE, &setting.files) < 0 ||
         clock_gettime(CLOCK_REALTIME, &setting.now) < 0)
         return jb_fail_errno(err, "cannot give the guest randomness and the time");
     for (int fd = 0; fd < 3; fd++)
         s->parking.shape.streams[fd] = (uint8_t)setting.streams[fd];
     s->parking.shape.terminal = setting.terminal;
     /* Only now, since the servers raise this process's limit on descriptors. */
-    JB_TRY(jb_vm_servers_new_files(s->arena, s->task, &s->parking.files, err));
+    if (!s->threads)
+        JB_TRY(jb_vm_servers_new_files(s->arena, s->task, &s->parking.files, err));
     JB_TRY(start_servers(s, err));
     JB_TRY(say(s, JB_SAY_SETTING, jb_bytes_of(&setting, sizeof setting), err));
     return say(s, JB_SAY_ORDER, s->task->order, err);
@@ -159,6 +168,8 @@ static jb_status hear(session *s, jb_error *err)
         return s->phase == BOOTING ? give_order(s, err) : JB_OK;
     if (kind == JB_SAY_REFUSED)
         return jb_fail(err, JB_E_UNSUPPORTED, "in the guest: %.*s", (int)body.len, body.data);
+    if (kind == JB_SAY_READY && s->phase == WARMING)
+        return give_order(s, err);
     if (kind == JB_SAY_READY && s->phase == PREPARING)
         return let_go(s, err);
     if (kind == JB_SAY_DENIAL && s->phase == RUNNING)

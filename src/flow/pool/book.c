@@ -47,7 +47,7 @@ jb_status jb_pool_page_settle(jb_pool_page *page, bool served, uint64_t now_us, 
 
 jb_status jb_pool_book_read(const jb_folder *folder, jb_pool_page *out, jb_error *err)
 {
-    JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(8 * READ_MAX_BYTES);
+    JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(64 * JB_MIB);
     JB_AUTO(jb_fd_drop) int fd = -1;
     struct stat info;
     jb_bytes book = { 0 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 #include "flow/pool/terms.h"
@@ -26,7 +27,7 @@ static void add_file(jb_buffer *facts, const char *what, const char *path)
 static void add_limits(jb_buffer *facts)
 {
     static const struct {
-        int resource;
+        unsigned resource;
         const char *what;
     } limits[] = {
         { RLIMIT_AS, "ulimit -v" },         { RLIMIT_CPU, "ulimit -t" },
@@ -38,7 +39,7 @@ static void add_limits(jb_buffer *facts)
     };
     for (size_t i = 0; i < JB_COUNT(limits); i++) {
         struct rlimit limit = { 0 };
-        getrlimit(limits[i].resource, &limit);
+        syscall(SYS_prlimit64, 0, limits[i].resource, NULL, &limit);
         if (limits[i].resource == RLIMIT_NOFILE) /* the soft one comes with the command */
             limit.rlim_cur = 0;
         add(facts, limits[i].what,
@@ -89,8 +90,9 @@ static void add_place(jb_buffer *facts, const jb_jail_spec *spec, const jb_place
 }
 
 /* A jail's mounts are private: it sees nothing of what the host mounts or unmounts later. */
-static jb_status add_jail(jb_buffer *facts, const jb_jail_spec *spec, jb_error *err)
+static jb_status add_jail(jb_buffer *facts, const jb_plan *plan, jb_error *err)
 {
+    const jb_jail_spec *spec = &plan->jail;
     for (size_t i = 0; i < spec->layout.count; i++)
         add_place(facts, spec, &spec->layout.places[i]);
     for (const jb_mount *mount = spec->mounts.items;
@@ -99,6 +101,7 @@ static jb_status add_jail(jb_buffer *facts, const jb_jail_spec *spec, jb_error *
             add(facts, mount->point,
                 jb_arena_format(facts->arena, "%s %s %s", mount->device, mount->options,
                                 mount->root));
+    add_file(facts, "the working directory", plan->admitted->cwd); /* init is in it already */
     jb_bytes engine = jb_str("");
     if (spec->engine_tier >= JB_S5)
         JB_TRY(jb_jcs(facts->arena, spec->engine, &engine, err));
@@ -114,7 +117,7 @@ jb_status jb_pool_facts_of(jb_arena *arena, const jb_plan *plan, jb_bytes out[JB
     jb_buffer process = jb_buffer_in(arena);
     jb_buffer jail = jb_buffer_in(arena);
     add_process(&process);
-    JB_TRY(add_jail(&jail, &plan->jail, err));
+    JB_TRY(add_jail(&jail, plan, err));
     JB_TRY(jb_buffer_finish(&process, &out[JB_POOL_PROCESS], err));
     return jb_buffer_finish(&jail, &out[JB_POOL_JAIL], err);
 }

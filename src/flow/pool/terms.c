@@ -52,11 +52,6 @@ static const char *shown(jb_arena *arena, const jb_json *value)
                            text.len > VALUE_SHOWN_BYTES ? "..." : "");
 }
 
-static bool is(const jb_json *value, jb_json_kind kind)
-{
-    return value && value->kind == kind;
-}
-
 static const jb_json *first_lacking(const jb_json *list, const jb_json *from)
 {
     JB_JSON_EACH(wanted, from) {
@@ -74,10 +69,10 @@ static void compare(jb_arena *arena, const char *path, const jb_json *pools, con
 {
     if (pools && runs && jb_json_equal(pools, runs))
         return;
-    if (is(pools, JB_JSON_OBJECT) && is(runs, JB_JSON_OBJECT)) {
-        const jb_json *const sides[] = { pools, runs };
-        for (size_t i = 0; i < JB_COUNT(sides); i++)
-            JB_JSON_EACH(member, sides[i]) {
+    bool alike = pools && runs && pools->kind == runs->kind;
+    if (alike && runs->kind == JB_JSON_OBJECT) {
+        for (int i = 0; i < 2; i++)
+            JB_JSON_EACH(member, i ? runs : pools) {
                 const char *name = (const char *)member->key.data;
                 if (i == 0 || !jb_json_get(pools, name))
                     compare(arena, jb_arena_format(arena, "%s%s%s", path, *path ? "." : "", name),
@@ -85,7 +80,7 @@ static void compare(jb_arena *arena, const char *path, const jb_json *pools, con
             }
         return;
     }
-    bool lists = is(pools, JB_JSON_ARRAY) && is(runs, JB_JSON_ARRAY);
+    bool lists = alike && runs->kind == JB_JSON_ARRAY;
     const jb_json *more = lists ? first_lacking(pools, runs) : NULL;
     const jb_json *less = lists && !more ? first_lacking(runs, pools) : NULL;
     jb_strings_add(arena, out,
