@@ -232,7 +232,9 @@ def seeds() -> dict[str, set[bytes]]:
         "manifest": {
             each["file"].encode() for each in vectors("manifests.json", "accepted", "refused")
         },
-        "pool": {path.read_bytes() for path in CONFORMANCE.parent.glob("tests/fixtures/pool-1/*/*")},
+        "pool": {
+            path.read_bytes() for path in CONFORMANCE.parent.glob("tests/fixtures/pool-1/*/*")
+        },
         "oci": {
             json.dumps(document).encode()
             for blob in [{"digest": "sha256:" + "0" * 64, "size": 1, "mediaType": "a.tar+gzip"}]

@@ -71,11 +71,13 @@ static void rehearse(jb_arena *arena, jb_jail_spec spec)
         jb_agent_files_settle(JB_AGENT_FILES);
 }
 
-/* The monitor has the kernel keep the pages only if the file is unchanged when it is next opened. */
+/* The monitor has the kernel keep the pages only if the file is unchanged when it is next opened.
+ */
 static void fetch(int root, const char *path)
 {
     struct stat info;
-    JB_AUTO(jb_fd_drop) int file = jb_open_how(root, path, O_RDONLY | O_NONBLOCK, 0, RESOLVE_IN_ROOT);
+    JB_AUTO(jb_fd_drop)
+    int file = jb_open_how(root, path, O_RDONLY | O_NONBLOCK, 0, RESOLVE_IN_ROOT);
     if (file < 0 || fstat(file, &info) < 0 || !S_ISREG(info.st_mode))
         return;
     size_t size = jb_min((uint64_t)info.st_size, FETCHED_MAX_BYTES);

@@ -7,8 +7,8 @@
 JB_MUST_USE jb_status jb_agent_jail_plan(jb_arena *arena, const jb_agent_order *order,
                                          jb_jail_spec *spec, jb_error *err);
 
-/* For a guest in a pool: builds the jail of an order that has no command yet. It reads the files that
- * the order has in place of arguments, but runs nothing of the host's. */
+/* For a guest in a pool: builds the jail of an order that has no command yet. It reads the files
+ * that the order has in place of arguments, but runs nothing of the host's. */
 JB_MUST_USE jb_status jb_agent_jail_ahead(jb_arena *arena, const jb_agent_order *order,
                                           jb_jail **out, jb_error *err);
 

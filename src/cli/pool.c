@@ -35,7 +35,8 @@ static jb_status read_order(jb_arena *arena, const jb_syntax *syntax, const jb_s
                             jb_error *err)
 {
     jb_strings words = { 0 };
-    for (const jb_given *given = args->given; syntax->options && given < args->given + args->count; given++) {
+    for (const jb_given *given = args->given; syntax->options && given < args->given + args->count;
+         given++) {
         const char *name = syntax->options[given->option].name;
         if (given->option != 0)
             jb_strings_add(arena, &words,

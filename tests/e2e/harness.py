@@ -210,7 +210,7 @@ class Box:
         shared = {name: options[name] for name in ("cwd", "env") if name in options}
         server = self.spawn(self.binary, "pool", "serve", "--slots", 1, *ours, *args, **shared)
         said = read_line(server.stderr.fileno())
-        return "serving the pool" in said or "served already" in said
+        return any(words in said for words in ("serving the pool", "served already"))
 
     def _complete(self, start, args, input=None, timeout=TIMEOUT, **options):
         if input is not None:

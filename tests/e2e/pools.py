@@ -40,7 +40,8 @@ class Pool:
         self.box, self.options, self.slots = box, options, slots
         words = "pool", "serve", "--slots", slots, *options, *program
         self.server = box.spawn(box.binary, *words, **keywords)
-        said = read_line(self.server.stderr.fileno(), PATIENCE)
+        while "waiting up to" in (said := read_line(self.server.stderr.fileno(), PATIENCE)):
+            pass
         assert "serving the pool" in said, said
         self.id = said.split()[4].rstrip(",")
         self.folder = box.state / "pools" / self.id.removeprefix("b3:")

@@ -1,6 +1,7 @@
 """A run in a warm slot (§15) is the run that it would be without one, or is refused."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -23,7 +24,10 @@ OF_ONE_RUN = {"started_at_us", "finished_at_us", "receipt_id"}
 
 def assert_same_but_for_idle(warm, cold):
     assert warm.attestation["idle_uj"] > 0
-    assert (warm.status, warm.stdout, warm.stderr) == (cold.status, cold.stdout, cold.stderr)
+    assert (warm.status, warm.stdout) == (cold.status, cold.stdout)
+    assert (
+        len({re.sub(r"joulebox: .*: waiting up to .*\n", "", run.err) for run in (warm, cold)}) == 1
+    )
     differing = warm.attestation.keys() | cold.attestation.keys()
     differing = {key for key in differing if warm.attestation.get(key) != cold.attestation.get(key)}
     assert differing == OF_ONE_RUN | {"idle_uj"}

@@ -67,13 +67,12 @@ static jb_status check_terms(jb_arena *arena, const jb_request *request, const j
     return JB_OK;
 }
 
-/* The pool has said once that it may have to wait for a core. */
 JB_PRINTF(1) static void keep_quiet(const char *format, ...)
 {
     (void)format;
 }
 
-void jb_pool_warm(const jb_request *request, jb_id terms_id, int socket)
+void jb_pool_warm(const jb_request *request, jb_id terms_id, jb_notice *notice, int socket)
 {
     JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(JB_GIB);
     jb_offer offer = { .begun_us = jb_steady_us() };
@@ -87,7 +86,7 @@ void jb_pool_warm(const jb_request *request, jb_id terms_id, int socket)
                 jb_plan_make(&arena, request, &plan, err) == JB_OK &&
                 check_terms(&arena, request, &plan, terms_id, &offer, err) == JB_OK &&
                 write_facts(&arena, &plan, &offer, fds + JB_JAIL_FDS, err) == JB_OK &&
-                jb_core_await(&arena, &plan, jail, keep_quiet, err) == JB_OK &&
+                jb_core_await(&arena, &plan, jail, notice ? notice : keep_quiet, err) == JB_OK &&
                 jb_slot_warm(&arena, &plan, jail, &usage, err) == JB_OK &&
                 model_power(busy_mw, jail, usage.memory_bytes, &offer.power_uw, err) == JB_OK;
     if (warm) {

@@ -4,6 +4,7 @@
 #include "flow/pool/terms.h"
 #include "host/parcel.h"
 #include "jail/warm.h"
+#include "store/store.h"
 
 /* After the jail's come files with the facts, which are read only to say what differs. */
 enum { JB_OFFER_FDS = JB_JAIL_FDS + JB_POOL_FACTS };
@@ -19,8 +20,8 @@ typedef struct {
 } jb_offer;
 
 /* Plans `request` anew, warms a slot for it and sends the offer, or one with the failure, on
- * `socket`. It is for a process that exits next, and leaves the slot's descriptors open. */
-void jb_pool_warm(const jb_request *request, jb_id terms_id, int socket);
+ * `socket`. It is for a process that exits next, and leaves the slot's descriptors open. `notice`, unless NULL, hears of a wait for a core. */
+void jb_pool_warm(const jb_request *request, jb_id terms_id, jb_notice *notice, int socket);
 
 /* Ends a slot that was received and never unpacked, and closes `fds`. */
 void jb_offer_destroy(const jb_offer *offer, int fds[JB_OFFER_FDS]);
