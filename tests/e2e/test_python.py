@@ -153,6 +153,22 @@ def test_the_program_plans_what_the_keywords_for_services_say(joulebox, user_box
     assert typing.get_type_hints(joulebox.Options).keys() == options.SPELLINGS.keys() | others
 
 
+@pytest.mark.parametrize("version", ["sys.version_info", "(3, 10, 0)"])
+def test_every_public_annotation_can_be_evaluated(user_box, script, version):
+    code = f"""
+        import inspect, sys, typing
+        sys.version_info = {version}
+        import joulebox
+        for name in joulebox.__all__:
+            public = getattr(joulebox, name)
+            for part in [public, *filter(inspect.isfunction, vars(public).values())]:
+                if part.__module__.startswith("joulebox"):
+                    typing.get_type_hints(part)
+        print(typing.get_type_hints(joulebox.run)["return"].__name__)
+    """
+    assert script(user_box, code).out == "Result\n"
+
+
 def test_the_services_work_and_the_vnc_password_comes_while_the_unit_runs(joulebox):
     put = "curl -fsS -X PUT -d kept $JOULEBOX_KV/a/k >/dev/null && curl -fsS $JOULEBOX_KV/a/k"
     assert joulebox.run(["sh", "-c", put], kv="a/").check().stdout == b"kept"

@@ -5,18 +5,21 @@
 'S2'
 """
 
-from ._errors import (
-    Cancelled,
-    Error,
-    Invalid,
-    NotStored,
-    ProgramNotFound,
-    ProgramNotRunnable,
-    Refused,
-    UnitFailed,
-)
+from ._errors import Cancelled, Error, Invalid, ProgramNotFound, ProgramNotRunnable, Refused
 from ._options import Options
-from ._results import Chunk, Denial, Energy, Locality, Outcome, Result, Tee, Usage, Verified
+from ._results import (
+    Chunk,
+    Denial,
+    Energy,
+    Locality,
+    NotStored,
+    Outcome,
+    Result,
+    Tee,
+    UnitFailed,
+    Usage,
+    Verified,
+)
 from ._run import Run, run, run_async, start
 from ._tee import TeeFacts, tee_verify
 from ._verify import host_key, verify

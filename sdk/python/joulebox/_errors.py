@@ -1,11 +1,4 @@
-"""What the package raises. A unit that fails is a result, and raises nothing until `check`."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from ._results import Result
+"""What the package raises, but for the two errors that carry a result."""
 
 
 class Error(Exception):
@@ -26,26 +19,6 @@ class ProgramNotRunnable(Refused):
 
 class Cancelled(Error):
     """The run was cancelled before the unit started. A later cancellation is an outcome."""
-
-
-class NotStored(Error):
-    """The unit ran, but its evidence or output could not be stored. `result` is what survived."""
-
-    def __init__(self, message: str, result: Result | None = None) -> None:
-        super().__init__(message)
-        self.result = result
-
-
-class UnitFailed(Error):
-    """From `Result.check`: the outcome is not Completed."""
-
-    def __init__(self, result: Result) -> None:
-        super().__init__(result)
-        self.result = result
-
-    def __str__(self) -> str:
-        denials = (f"denied {each.target} ({each.allow_with})" for each in self.result.denials[:5])
-        return "; ".join([f"the unit {self.result.outcome}", *denials])
 
 
 class Invalid(Error):

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from ._errors import UnitFailed
+from ._errors import Error
 
 _T = TypeVar("_T")
 
@@ -102,6 +102,26 @@ class Result:
         if not self.ok:
             raise UnitFailed(self)
         return self
+
+
+class NotStored(Error):
+    """The unit ran, but its evidence or output could not be stored. `result` is what survived."""
+
+    def __init__(self, message: str, result: Result | None = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class UnitFailed(Error):
+    """From `Result.check`: the outcome is not Completed."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        denials = (f"denied {each.target} ({each.allow_with})" for each in self.result.denials[:5])
+        return "; ".join([f"the unit {self.result.outcome}", *denials])
 
 
 @dataclass(frozen=True)

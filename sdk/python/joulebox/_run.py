@@ -8,6 +8,7 @@ import json
 import os
 import select
 import socket
+import sys
 import threading
 import time
 import weakref
@@ -16,12 +17,22 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _linux, _options, _program
-from ._errors import Cancelled, Error, NotStored, ProgramNotFound, ProgramNotRunnable, Refused
+from ._errors import Cancelled, Error, ProgramNotFound, ProgramNotRunnable, Refused
 from ._options import Options, Path
-from ._results import Chunk, Result, result_of
+from ._results import Chunk, NotStored, Result, result_of
 
-if TYPE_CHECKING:
+if sys.version_info >= (3, 11):
+    from typing import Unpack
+elif TYPE_CHECKING:
     from typing_extensions import Unpack
+else:
+
+    class Unpack:
+        """So that the annotations can be evaluated without a dependency."""
+
+        def __class_getitem__(cls, _):
+            return Any
+
 
 _MAX_OUTPUT = 64 << 20
 _BLOCK = 64 << 10
