@@ -22,7 +22,6 @@ extern "C" {
 #define JOULEBOX_CHECKED JOULEBOX_API __attribute__((warn_unused_result))
 
 #define JOULEBOX_CHALLENGE_BYTES 32
-#define JOULEBOX_CAPTURE_MAX_BYTES (64 << 20)
 
 typedef enum {
     JOULEBOX_OK,
@@ -114,7 +113,7 @@ JOULEBOX_API void joulebox_run_cancel(joulebox_run *run);
 JOULEBOX_API joulebox_outcome joulebox_run_outcome(const joulebox_run *run);
 
 /* What was captured so far, with a zero byte after it, valid until the next wait. `written`, unless
- * NULL, gets the size of all that was written, which is more than `len` if the capture is full. */
+ * NULL, gets the size of all that was written, which is more than `len` once 64 MiB are kept. */
 JOULEBOX_API const char *joulebox_run_output(const joulebox_run *run, joulebox_stream stream,
                                              size_t *len, uint64_t *written);
 
@@ -169,6 +168,9 @@ JOULEBOX_API const char *joulebox_verified_claim(joulebox_verified *verified, co
 JOULEBOX_CHECKED joulebox_status joulebox_tee_verify(const void *evidence, size_t len,
                                                      const char *const *options,
                                                      joulebox_verified **out, joulebox_error *err);
+
+#undef JOULEBOX_CHECKED
+#undef JOULEBOX_API
 
 #ifdef __cplusplus
 }

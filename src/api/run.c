@@ -13,6 +13,7 @@
 
 /* The answer takes the place of stdin among the things that are read. */
 enum { ANSWER = JOULEBOX_STDIN, BLOCK_BYTES = 64 << 10, INSIST_MS = 1100 };
+enum { CAPTURE_MAX_BYTES = 64 << 20 };
 
 typedef struct {
     char *data; /* with a zero byte after it */
@@ -91,11 +92,11 @@ static bool keep(capture *into, const char *data, size_t len)
 {
     bool whole = into->written == into->len;
     into->written += len;
-    len = whole ? jb_min(len, JOULEBOX_CAPTURE_MAX_BYTES - into->len) : 0;
+    len = whole ? jb_min(len, CAPTURE_MAX_BYTES - into->len) : 0;
     if (len == 0)
         return true;
     if (into->len + len >= into->capacity) {
-        size_t capacity = jb_min(2 * (into->len + len), JOULEBOX_CAPTURE_MAX_BYTES) + 1;
+        size_t capacity = jb_min(2 * (into->len + len), CAPTURE_MAX_BYTES) + 1;
         char *grown = realloc(into->data, capacity);
         if (!grown)
             return false;

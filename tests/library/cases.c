@@ -102,7 +102,7 @@ static void bounds_the_capture(void)
     size_t len = 0;
     uint64_t written = 0;
     joulebox_run_output(run, JOULEBOX_STDOUT, &len, &written);
-    CHECK(len == JOULEBOX_CAPTURE_MAX_BYTES && written == 70000000);
+    CHECK(len == 64 << 20 && written == 70000000);
     joulebox_run_free(run);
 }
 
