@@ -9,6 +9,7 @@ sources += files(
   'loaded.c',
   'memfd.c',
   'misses.c',
+  'misses_note.c',
   'programs.c',
   'storage.c',
   'storage_change.c',
