@@ -5,13 +5,22 @@
 
 enum { BODY_MAX = 64 };
 
+static bool is_conditional(const jb_talk *talk)
+{
+    jb_bytes rest = jb_queue_bytes(&talk->headers);
+    for (jb_header header; jb_header_next(&rest, &header);)
+        if (jb_header_is(header, "If-Match") || jb_header_is(header, "If-None-Match"))
+            return true;
+    return false;
+}
+
 static void answer(jb_arena *arena, jb_talk *talk)
 {
     jb_kv_request request;
     jb_error err;
     REQUIRE(jb_queue_len(&talk->body) <= BODY_MAX);
     bool changes = talk->method == HTTP_PUT || talk->method == HTTP_DELETE;
-    bool conditional = jb_talk_header(talk, "If-Match") || jb_talk_header(talk, "If-None-Match");
+    bool conditional = is_conditional(talk);
     talk->method = talk->method == HTTP_HEAD ? HTTP_GET : talk->method; /* so all have bodies */
     if (jb_kv_request_read(arena, talk, &request, &err) != JB_OK) {
         jb_talk_refuse(talk, 404, "%s", err.text);

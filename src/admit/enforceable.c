@@ -2,20 +2,12 @@
 #include "admit/steps.h"
 #include "core/exec.h"
 
-static jb_status check_built(const jb_grants *grants, jb_error *err)
+static jb_status check_simd(const jb_grants *grants, jb_error *err)
 {
-    const struct {
-        bool held;
-        const char *what, *options, *members;
-    } rows[] = {
-        { (grants->compute.devices & 1U << JB_SIMD) != 0, "meter Simd apart from Cpu (§5.1)",
-          "--device Simd", "Simd in compute.devices" },
-    };
-    for (size_t i = 0; i < JB_COUNT(rows); i++)
-        if (rows[i].held)
-            return jb_fail(err, JB_E_UNSUPPORTED,
-                           "this build cannot %s: drop %s (in a grants file, %s)", rows[i].what,
-                           rows[i].options, rows[i].members);
+    if (grants->compute.devices & 1U << JB_SIMD)
+        return jb_fail(err, JB_E_UNSUPPORTED,
+                       "this build cannot meter Simd apart from Cpu (§5.1): drop --device Simd (in "
+                       "a grants file, Simd in compute.devices)");
     return JB_OK;
 }
 
@@ -90,7 +82,7 @@ static jb_status check_unconfined(const jb_grants *grants, jb_error *err)
 
 jb_status jb_admit_enforceable(const jb_grants *grants, jb_error *err)
 {
-    JB_TRY(check_built(grants, err));
+    JB_TRY(check_simd(grants, err));
     JB_TRY(check_browser(grants, err));
     JB_TRY(jb_grants_tier(grants, NULL) == JB_S0 ? check_unconfined(grants, err)
                                                  : check_inbound(grants, err));

@@ -60,17 +60,9 @@ static bool is_ambient_socket(const jb_resolved *found)
     return false;
 }
 
-static bool holds_hidden(const jb_admitted *admitted, const char *folder)
-{
-    for (size_t i = 0; i < admitted->hidden.count; i++)
-        if (jb_path_within(admitted->hidden.items[i], folder))
-            return true;
-    return false;
-}
-
 static bool is_grantable(const jb_admitted *admitted, const char *path)
 {
-    return !jb_reach_hidden(admitted, path) && !holds_hidden(admitted, path) &&
+    return !jb_reach_hidden(admitted, path) && !jb_reach_hidden_within(admitted, path) &&
            !jb_reach_is_kernel(path) && !is_noise(path) && !jb_sight_clashes(admitted, path) &&
            !jb_text_lists(jb_str("/ /tmp /dev/shm"), ' ', path);
 }
@@ -108,21 +100,14 @@ static bool is_search(const explainer *e, const jb_miss *miss, const jb_miss *be
             jb_path_within(before->path, miss->path));
 }
 
-static bool shows_some_of(const jb_admitted *admitted, const char *path)
-{
-    for (size_t i = 0; i < admitted->storage.count; i++)
-        if (jb_path_within(admitted->storage.rules[i].path, path))
-            return true;
-    return false;
-}
-
 /* Whether a listing of the folder would have been longer on the host. */
 static bool holds_unseen(const explainer *e, const char *folder)
 {
     JB_AUTO(jb_fd_drop) int fd = jb_open_exact(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY);
     jb_listing listing = { .fd = fd };
     for (const struct dirent64 *entry; fd >= 0 && (entry = jb_listing_next(&listing));)
-        if (!shows_some_of(e->admitted, jb_path_join(e->passing, folder, entry->d_name)))
+        if (!jb_reach_rule_within(&e->admitted->storage,
+                                  jb_path_join(e->passing, folder, entry->d_name)))
             return true;
     return false;
 }

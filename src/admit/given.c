@@ -2,12 +2,11 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "host/fd.h"
-#include "host/file.h"
+#include "host/memory_file.h"
 #include "jail/scratch.h"
 
 static const char *without_dots(const char *name)
@@ -71,10 +70,7 @@ const jb_given_file *jb_given_find(const jb_given_inputs *given, const char *wor
 
 int jb_given_open(const jb_given_file *file)
 {
-    JB_AUTO(jb_fd_drop) int fd = memfd_create("given", MFD_CLOEXEC);
-    return fd >= 0 && jb_fd_write(fd, file->contents) && lseek(fd, 0, SEEK_SET) == 0
-               ? jb_fd_take(&fd)
-               : -1;
+    return jb_memory_file("given", file->contents);
 }
 
 static int by_path(const void *left, const void *right)

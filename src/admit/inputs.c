@@ -4,7 +4,6 @@
 #include "admit/reach.h"
 #include "admit/steps.h"
 #include "base/number.h"
-#include "base/path.h"
 #include "host/fd.h"
 #include "host/file.h"
 #include "host/tree.h"
@@ -49,11 +48,10 @@ static jb_status check_hidden(const jb_admitted *admitted, const char *path, jb_
         return jb_fail(
             err, JB_E_DENIED,
             "it is part of the state folder or leads to the key, so no unit may read it");
-    for (size_t i = 0; i < admitted->hidden.count; i++)
-        if (jb_path_within(admitted->hidden.items[i], path))
-            return jb_fail(err, JB_E_DENIED,
-                           "it holds %.300s, which no unit may read: name a smaller folder",
-                           admitted->hidden.items[i]);
+    const char *held = jb_reach_hidden_within(admitted, path);
+    if (held)
+        return jb_fail(err, JB_E_DENIED,
+                       "it holds %.300s, which no unit may read: name a smaller folder", held);
     return JB_OK;
 }
 

@@ -15,6 +15,22 @@ bool jb_reach_hidden(const jb_admitted *admitted, const char *path)
     return false;
 }
 
+const char *jb_reach_hidden_within(const jb_admitted *admitted, const char *folder)
+{
+    for (size_t i = 0; i < admitted->hidden.count; i++)
+        if (jb_path_within(admitted->hidden.items[i], folder))
+            return admitted->hidden.items[i];
+    return NULL;
+}
+
+bool jb_reach_rule_within(const jb_storage *storage, const char *folder)
+{
+    for (size_t i = 0; i < storage->count; i++)
+        if (jb_path_within(storage->rules[i].path, folder))
+            return true;
+    return false;
+}
+
 static bool is_masked(const jb_admitted *admitted, const char *path)
 {
     bool covered = admitted->tier == JB_S0 ? jb_reach_is_kernel(path)

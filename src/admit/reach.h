@@ -9,6 +9,10 @@ bool jb_reach_readable(const jb_admitted *admitted, const char *path);
 bool jb_reach_readable_throughout(const jb_admitted *admitted, const char *folder);
 bool jb_reach_readable_within(const jb_admitted *admitted, const char *folder); /* some of it */
 
+/* A hidden path that is `folder` or lies beneath it, or NULL; and whether a rule's path does. */
+const char *jb_reach_hidden_within(const jb_admitted *admitted, const char *folder);
+bool jb_reach_rule_within(const jb_storage *storage, const char *folder);
+
 /* Whether a refusal may say what the host has at a resolved path. Under a ceiling it goes to the
  * unit's author, who may know only of what the ceiling lets be read. */
 bool jb_reach_may_tell(jb_arena *arena, const jb_admitted *admitted, const char *path);

@@ -82,9 +82,8 @@ const char *jb_sight_source(jb_arena *arena, const jb_admitted *admitted, const 
 /* Whether a grant, a link or the working directory is at, above or beneath `path`. */
 static bool shows_host(const jb_admitted *admitted, const char *path)
 {
-    for (size_t i = 0; i < admitted->storage.count; i++)
-        if (jb_path_within(admitted->storage.rules[i].path, path))
-            return true;
+    if (jb_reach_rule_within(&admitted->storage, path))
+        return true;
     for (size_t i = 0; i < admitted->links.count; i++)
         if (jb_path_within(admitted->links.items[i].path, path))
             return true;

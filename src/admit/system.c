@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "admit/reach.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -155,10 +156,7 @@ void jb_system_display(jb_arena *arena, jb_request *request)
 
 static bool grants_any_of(const jb_storage *storage, const char *folder)
 {
-    for (size_t i = 0; i < storage->count; i++)
-        if (jb_path_within(storage->rules[i].path, folder))
-            return true;
-    return jb_storage_modes(storage, folder) != 0;
+    return jb_reach_rule_within(storage, folder) || jb_storage_modes(storage, folder) != 0;
 }
 
 void jb_system_links(jb_arena *arena, const jb_storage *storage, jb_links *links)

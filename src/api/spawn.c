@@ -4,15 +4,15 @@
 #include <limits.h>
 #include <spawn.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "api/request.h"
 #include "core/embedding.h"
+#include "host/child.h"
 #include "host/fd.h"
+#include "host/memory_file.h"
 
 typedef struct {
     int fds[JB_EMBEDDED_FDS];
@@ -66,18 +66,6 @@ static joulebox_status find_program(jb_arena *arena, const char **out, joulebox_
                        places[1]);
 }
 
-static int file_of(jb_bytes bytes)
-{
-    JB_AUTO(jb_fd_drop) int fd = jb_api_fd_raise(memfd_create("joulebox", MFD_CLOEXEC));
-    for (size_t done = 0; fd >= 0 && done < bytes.len;) {
-        ssize_t wrote = pwrite(fd, bytes.data + done, bytes.len - done, (off_t)done);
-        if (wrote < 0 && errno != EINTR)
-            return -1;
-        done += wrote < 0 ? 0 : (size_t)wrote;
-    }
-    return jb_fd_take(&fd);
-}
-
 static int part_ends(const int ends[2], int *ours)
 {
     *ours = jb_api_fd_raise(ends[0]);
@@ -98,7 +86,8 @@ static int open_for(const joulebox_request *request, int number, jb_api_child *c
     if (number == JOULEBOX_STDOUT || number == JOULEBOX_STDERR)
         return pipe2(ends, O_CLOEXEC) < 0 ? -1 : part_ends(ends, &child->captured[number]);
     jb_bytes bytes = number == JOULEBOX_STDIN ? request->input : request->grants;
-    return bytes.len ? file_of(bytes) : jb_api_fd_raise(open("/dev/null", O_RDONLY | O_CLOEXEC));
+    return jb_api_fd_raise(bytes.len ? jb_memory_file("joulebox", bytes)
+                                     : open("/dev/null", O_RDONLY | O_CLOEXEC));
 }
 
 static char *const *command_line(jb_arena *arena, const joulebox_request *request)
@@ -169,9 +158,6 @@ void jb_api_child_drop(jb_api_child *child)
     for (int stream = 0; stream < JB_API_STREAMS; stream++)
         jb_fd_drop(&child->captured[stream]);
     /* It fails if the caller ignores SIGCHLD or reaps its children itself; nothing rests on it. */
-    siginfo_t info;
-    while (child->pidfd >= 0 && waitid(P_PIDFD, (id_t)child->pidfd, &info, WEXITED) < 0 &&
-           errno == EINTR)
-        continue;
+    jb_child_wait(child->pidfd, 0);
     jb_fd_drop(&child->pidfd);
 }

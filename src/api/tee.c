@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "core/embedding.h"
 #include "core/tee_wire.h"
+#include "host/child.h"
 #include "host/fd.h"
 
 enum { EXIT_USAGE = 2 };
@@ -42,10 +43,7 @@ static joulebox_status ask(joulebox_request *request, bool *misused, joulebox_er
     joulebox_status status = jb_api_spawn(request, &child, err);
     if (status != JOULEBOX_OK)
         return status;
-    siginfo_t info = { 0 };
-    while (child.pidfd >= 0 && waitid(P_PIDFD, (id_t)child.pidfd, &info, WEXITED | WNOWAIT) < 0 &&
-           errno == EINTR)
-        continue;
+    siginfo_t info = jb_child_wait(child.pidfd, WNOWAIT);
     *misused = info.si_code == CLD_EXITED && info.si_status == EXIT_USAGE;
     jb_api_child_drop(&child);
     return JOULEBOX_OK;

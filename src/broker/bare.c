@@ -81,10 +81,9 @@ static int serve(const jb_jail *jail, jb_denials *denials, const jb_trap *trap)
     JB_AUTO(jb_fd_drop) int fd = hold_file(trap);
     if (fd < 0)
         return errno;
-    char held[32];
+    jb_link_text held = jb_fd_link(fd);
     char path[PATH_MAX];
-    snprintf(held, sizeof held, OWN_FDS "%d", fd);
-    ssize_t len = readlink(held, path, sizeof path);
+    ssize_t len = readlink(held.text, path, sizeof path);
     if (len <= 0 || len == sizeof path || path[0] != '/')
         return EACCES;
     path[len] = '\0';
@@ -92,7 +91,7 @@ static int serve(const jb_jail *jail, jb_denials *denials, const jb_trap *trap)
         jb_denials_add(denials, "storage", path, jb_storage_option(JB_WRITE), path);
         return EACCES;
     }
-    return change(jail, trap, held) < 0 ? errno : 0;
+    return change(jail, trap, held.text) < 0 ? errno : 0;
 }
 
 void jb_bare_serve(const jb_jail *jail, jb_denials *denials, const jb_trap *trap)

@@ -21,9 +21,8 @@ void jb_code_drop(jb_code *code)
 bool jb_code_open(int handle, jb_code *out)
 {
     jb_code_drop(out);
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
-    ssize_t len = handle < 0 ? -1 : readlink(link, out->path, sizeof out->path - 1);
+    jb_link_text link = jb_fd_link(handle);
+    ssize_t len = handle < 0 ? -1 : readlink(link.text, out->path, sizeof out->path - 1);
     out->path[len < 0 ? 0 : len] = '\0';
     struct statvfs mount;
     if (len < 0 || fstat(handle, &out->info) < 0 || fstatvfs(handle, &mount) < 0)
@@ -31,7 +30,7 @@ bool jb_code_open(int handle, jb_code *out)
     /* To open or read a device, or a file of /proc, may have effects. */
     errno = S_ISREG(out->info.st_mode) ? EACCES : ENODEV;
     if (S_ISREG(out->info.st_mode) && !(mount.f_flag & ST_NOEXEC))
-        out->fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        out->fd = open(link.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return out->fd >= 0;
 }
 

@@ -8,6 +8,7 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include "host/child.h"
 #include "host/fd.h"
 
 /* A copy of the lifeline or of a stream would keep it open for as long as the child waits. */
@@ -78,10 +79,8 @@ int jb_errand_wait(const jb_trap *trap, int (*attempt)(int fd, const void *conte
 static void end(jb_errands *errands, size_t index)
 {
     JB_AUTO(jb_fd_drop) int process = errands->items[index].process;
-    syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0);
-    siginfo_t info;
-    while (waitid(P_PIDFD, (id_t)process, &info, WEXITED | __WALL) < 0 && errno == EINTR)
-        continue;
+    jb_child_signal(process, SIGKILL);
+    jb_child_wait(process, __WALL);
     errands->items[index] = errands->items[--errands->count];
 }
 

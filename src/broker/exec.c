@@ -78,9 +78,8 @@ static int open_interpreter(int root, const jb_trap *trap, const jb_code *code)
 /* What the kernel does for any other program: from now on it cannot be written. */
 static void seal(const jb_code *memfd)
 {
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", memfd->fd);
-    JB_AUTO(jb_fd_drop) int writable = open(link, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    JB_AUTO(jb_fd_drop)
+    int writable = open(jb_fd_link(memfd->fd).text, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     if (writable >= 0)
         fcntl(writable, F_ADD_SEALS, JB_CODE_SEALS);
 }

@@ -83,6 +83,13 @@ bool jb_trap_write(const jb_trap *trap, char letter, const void *data, size_t si
     return written;
 }
 
+/* The start of a file in the caller's folder of /proc, or "". */
+static void peek(const jb_trap *trap, const char *name, char *out, size_t size)
+{
+    char path[64];
+    jb_file_peek(AT_FDCWD, proc_path(trap, name, path), out, size);
+}
+
 enum { WHOLE_STATUS = 32768 }; /* it lists the groups */
 
 /* The last number on a line of the caller's status, which is the one for its own namespace. */
@@ -101,10 +108,9 @@ static int open_caller(const jb_trap *trap)
     int pidfd = (int)syscall(SYS_pidfd_open, trap->note.pid, ANY_THREAD);
     if (pidfd >= 0 || (pidfd = (int)syscall(SYS_pidfd_open, trap->note.pid, 0)) >= 0)
         return pidfd;
-    char path[64];
     char status[256];
     uint64_t first = 0;
-    jb_file_peek(AT_FDCWD, proc_path(trap, "status", path), status, sizeof status);
+    peek(trap, "status", status, sizeof status);
     return jb_field_number(status, "Tgid:", &first) ? (int)syscall(SYS_pidfd_open, first, 0) : -1;
 }
 
@@ -123,17 +129,15 @@ int jb_trap_take_descriptor(const jb_trap *trap, char letter)
 
 mode_t jb_trap_umask(const jb_trap *trap)
 {
-    char path[64];
     char status[256];
-    jb_file_peek(AT_FDCWD, proc_path(trap, "status", path), status, sizeof status);
+    peek(trap, "status", status, sizeof status);
     return (mode_t)status_number(status, "\nUmask:", 8, 0077);
 }
 
 jb_trap_ids jb_trap_ids_inside(const jb_trap *trap)
 {
-    char path[64];
     char status[WHOLE_STATUS];
-    jb_file_peek(AT_FDCWD, proc_path(trap, "status", path), status, sizeof status);
+    peek(trap, "status", status, sizeof status);
     return (jb_trap_ids){ (int)status_number(status, "\nNStgid:", 10, 0),
                           (int)status_number(status, "\nNSpid:", 10, 0) };
 }
@@ -141,9 +145,8 @@ jb_trap_ids jb_trap_ids_inside(const jb_trap *trap)
 /* A signal for the whole process goes to its first thread, unless that blocks it. */
 bool jb_trap_is_signalled(const jb_trap *trap)
 {
-    char path[64];
     char status[WHOLE_STATUS];
-    jb_file_peek(AT_FDCWD, proc_path(trap, "status", path), status, sizeof status);
+    peek(trap, "status", status, sizeof status);
     uint64_t pending = status_number(status, "\nSigPnd:", 16, 0);
     if (status_number(status, "\nTgid:", 10, 0) == trap->note.pid)
         pending |= status_number(status, "\nShdPnd:", 16, 0);
@@ -153,9 +156,8 @@ bool jb_trap_is_signalled(const jb_trap *trap)
 int jb_trap_terminal(const jb_trap *trap)
 {
     enum { FIELDS_AFTER_NAME = 5, TERMINALS_MAJOR = 136 };
-    char path[64];
     char line[256];
-    jb_file_peek(AT_FDCWD, proc_path(trap, "stat", path), line, sizeof line);
+    peek(trap, "stat", line, sizeof line);
     const char *at = strrchr(line, ')');
     for (int field = 0; at && field < FIELDS_AFTER_NAME; field++)
         at = strchr(at + 1, ' ');

@@ -9,6 +9,7 @@
 #include "cli/print.h"
 #include "cli/trust.h"
 #include "cli/usage.h"
+#include "codec/json_peek.h"
 #include "codec/rfc3339.h"
 #include "host/clock.h"
 #include "host/file.h"
@@ -44,12 +45,6 @@ int jb_durable_tell(const jb_durable *run, const char *done, bool json)
     return 0;
 }
 
-static const char *text_of(const jb_json *object, const char *key)
-{
-    const jb_json *value = jb_json_get(object, key);
-    return value && value->kind == JB_JSON_TEXT ? (const char *)value->text.data : "";
-}
-
 static uint64_t number_of(const jb_json *object, const char *key)
 {
     const jb_json *value = jb_json_get(object, key);
@@ -66,7 +61,7 @@ static const char *detail(jb_arena *arena, const jb_json *segment)
                                jb_energy_text(arena, number_of(segment, "idle_uj")));
     if (snapshot)
         return jb_arena_format(arena, "%s, %s", jb_size_text(arena, number_of(snapshot, "bytes")),
-                               text_of(snapshot, "files"));
+                               jb_json_peek_text(snapshot, "files"));
     if (!argv || argv->kind != JB_JSON_ARRAY ||
         jb_outcome_read(jb_json_get(segment, "outcome"), &outcome, &(jb_error){ 0 }) != JB_OK)
         return "";
@@ -124,12 +119,12 @@ int jb_command_durable_show(jb_arena *arena, char *const *argv)
         return print_json(arena, facts, 0);
     jb_print("%s: %s", run.name, jb_durable_summary(arena, jb_durable_state(&run), &run.record));
     for (size_t i = 0; i < JB_COUNT(shown); i++)
-        if (*text_of(facts, shown[i]))
-            jb_print("  %-10s %s", shown[i], text_of(facts, shown[i]));
+        if (*jb_json_peek_text(facts, shown[i]))
+            jb_print("  %-10s %s", shown[i], jb_json_peek_text(facts, shown[i]));
     JB_JSON_EACH(segment, segments) {
         const char *more = detail(arena, segment);
         jb_print("%s  %-*s%s", jb_rfc3339(arena, (int64_t)(number_of(segment, "at_us") / 1000000)),
-                 *more ? 11 : 0, text_of(segment, "kind"), more);
+                 *more ? 11 : 0, jb_json_peek_text(segment, "kind"), more);
     }
     return 0;
 }

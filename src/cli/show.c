@@ -9,6 +9,7 @@
 #include "cli/trust.h"
 #include "cli/usage.h"
 #include "codec/encoding.h"
+#include "codec/json_peek.h"
 
 enum { JSON, BUNDLE };
 static const jb_option options[] = {
@@ -124,13 +125,6 @@ static void print_grants(jb_arena *arena, const jb_grants *grants)
         print_list("browser", &grants->browser.origins);
 }
 
-static uint64_t number_in(const jb_json *object, const char *key)
-{
-    const jb_json *value = jb_json_get(object, key);
-    return value && value->kind == JB_JSON_INTEGER && value->integer > 0 ? (uint64_t)value->integer
-                                                                         : 0;
-}
-
 static const char *text_in(const jb_json *object, const char *key)
 {
     const jb_json *value = jb_json_get(object, key);
@@ -146,8 +140,8 @@ static void print_unsigned(jb_arena *arena, const jb_run_details *details)
     jb_print("Logged beside the bundle, and not signed:");
     if (details->usage)
         ROW("used", "%s of CPU time, at most %s of memory",
-            jb_duration_text(arena, number_in(details->usage, "cpu_us")),
-            jb_size_text(arena, number_in(details->usage, "peak_memory_bytes")));
+            jb_duration_text(arena, jb_json_peek_uint(details->usage, "cpu_us")),
+            jb_size_text(arena, jb_json_peek_uint(details->usage, "peak_memory_bytes")));
     if (details->denials && details->denials->kind == JB_JSON_ARRAY)
         JB_JSON_EACH(denial, details->denials)
             ROW("denied", "%s %s", text_in(denial, "resource"), text_in(denial, "target"));

@@ -1,5 +1,6 @@
 #include "codec/cbor.h"
 
+#include "base/endian.h"
 #include "base/list.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -61,9 +62,7 @@ jb_status jb_cbor_read_head(jb_reader *r, jb_cbor *out, jb_error *err)
         return jb_fail(err, JB_E_MALFORMED, "lengths must be definite (§4)");
     if (value >= ONE_BYTE_FOLLOWS) {
         JB_TRY(jb_read(r, 1U << (value - ONE_BYTE_FOLLOWS), &bytes, err));
-        value = 0;
-        for (size_t i = 0; i < bytes.len; i++)
-            value = value << 8 | bytes.data[i];
+        value = jb_big_endian(bytes);
         if (argument_bytes(value) != bytes.len)
             return jb_fail(err, JB_E_MALFORMED, "an integer is not in its shortest form (§4)");
     }

@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
+#include "base/endian.h"
+
 enum { V4_AT = 12 };
 
 static const jb_address mapped = { { [10] = 0xff, 0xff } };
@@ -22,7 +24,7 @@ bool jb_address_is_v4(jb_address address)
 
 static uint32_t word_at(const uint8_t *at)
 {
-    return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
+    return (uint32_t)jb_big_endian(jb_bytes_of(at, 4));
 }
 
 uint32_t jb_address_v4(jb_address address)

@@ -1,15 +1,9 @@
 #include "core/hello.h"
 
+#include "base/endian.h"
+
 enum { ALERT = 21, HANDSHAKE = 22, CLIENT_HELLO = 1, SERVER_NAME = 0, HOST_NAME = 0 };
 enum { RECORD_HEADER = 5, MESSAGE_HEADER = 4, VERSION_AND_RANDOM = 34 };
-
-static size_t number_of(const uint8_t *bytes, size_t width)
-{
-    size_t value = 0;
-    for (size_t i = 0; i < width; i++)
-        value = value << 8 | bytes[i];
-    return value;
-}
 
 static bool take(jb_reader *reader, size_t count, jb_bytes *out)
 {
@@ -21,8 +15,7 @@ static bool take(jb_reader *reader, size_t count, jb_bytes *out)
 static bool take_field(jb_reader *reader, size_t width, jb_reader *field)
 {
     jb_bytes length;
-    return take(reader, width, &length) &&
-           take(reader, number_of(length.data, width), &field->rest);
+    return take(reader, width, &length) && take(reader, jb_big_endian(length), &field->rest);
 }
 
 static bool take_last_field(jb_reader *reader, jb_reader *field)
@@ -57,7 +50,7 @@ static jb_hello read_body(jb_reader body, jb_endpoint *server)
         jb_reader extension;
         if (!take(&extensions, 2, &type) || !take_field(&extensions, 2, &extension))
             return JB_HELLO_MALFORMED;
-        if (number_of(type.data, 2) != SERVER_NAME)
+        if (jb_big_endian(type) != SERVER_NAME)
             continue;
         /* Of two names, servers differ in which they take. */
         if (verdict == JB_HELLO_NAMED || !read_server_name(extension, server))
@@ -78,7 +71,7 @@ static jb_hello read_records(jb_reader stream, jb_endpoint *server)
         jb_bytes fragment;
         if (!take(&stream, RECORD_HEADER, &header))
             return JB_HELLO_INCOMPLETE;
-        size_t size = number_of(header.data + 3, 2);
+        size_t size = jb_big_endian(jb_bytes_of(header.data + 3, 2));
         if (header.data[0] != HANDSHAKE || header.data[1] != 3 || size == 0 || size > whole - len)
             return JB_HELLO_MALFORMED;
         if (!take(&stream, size, &fragment))
@@ -86,7 +79,7 @@ static jb_hello read_records(jb_reader stream, jb_endpoint *server)
         memcpy(message + len, fragment.data, size);
         len += size;
         if (len >= MESSAGE_HEADER)
-            whole = MESSAGE_HEADER + number_of(message + 1, 3);
+            whole = MESSAGE_HEADER + jb_big_endian(jb_bytes_of(message + 1, 3));
         if (message[0] != CLIENT_HELLO || whole > sizeof message || len > whole)
             return JB_HELLO_MALFORMED;
     }
@@ -103,7 +96,7 @@ jb_hello jb_hello_read(jb_bytes stream, jb_endpoint *server)
         return JB_HELLO_NOT_TLS;
     if (stream.len <= RECORD_HEADER)
         return JB_HELLO_INCOMPLETE;
-    bool fits =
-        head[0] == HANDSHAKE ? head[RECORD_HEADER] == CLIENT_HELLO : number_of(head + 3, 2) == 2;
+    bool fits = head[0] == HANDSHAKE ? head[RECORD_HEADER] == CLIENT_HELLO
+                                     : jb_big_endian(jb_bytes_of(head + 3, 2)) == 2;
     return head[1] == 3 || fits ? read_records((jb_reader){ stream }, server) : JB_HELLO_NOT_TLS;
 }

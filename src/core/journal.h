@@ -55,7 +55,8 @@ JB_MUST_USE jb_status jb_journal_decode(jb_reader *r, jb_journal_entry *out, jb_
 /* Takes the next of a decoded entry's writes. False after the last. */
 bool jb_journal_take_write(jb_bytes *writes, uint64_t *address, jb_bytes *bytes);
 
-/* Fills in the hash that ends the `len` bytes at `entry`, and returns it. */
+/* The hash that must end the `len` bytes at `entry`. The second also puts it there. */
+jb_id jb_journal_hash(jb_id before, const uint8_t *entry, size_t len);
 jb_id jb_journal_link(jb_id before, uint8_t *entry, size_t len);
 
 /* Reads a journal of any length, and checks each entry's hash, form and place. Zero all but the

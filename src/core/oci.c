@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "codec/encoding.h"
+#include "codec/json_peek.h"
 #include "codec/json_shape.h"
 
 #define OCI_TYPE "application/vnd.oci.image."
@@ -71,13 +72,6 @@ jb_status jb_oci_open(jb_arena *arena, jb_bytes bytes, const char *digest, jb_js
     return JB_OK;
 }
 
-/* "" unless the member is text. */
-static const char *text_at(const jb_json *object, const char *key)
-{
-    const jb_json *value = jb_json_get(object, key);
-    return value && value->kind == JB_JSON_TEXT ? (const char *)value->text.data : "";
-}
-
 static const jb_json *first_of(const jb_json *object, const char *key)
 {
     const jb_json *list = jb_json_get(object, key);
@@ -87,7 +81,7 @@ static const jb_json *first_of(const jb_json *object, const char *key)
 /* A digest becomes the name of a file. */
 static jb_status read_digest(const jb_json *descriptor, const char **out, jb_error *err)
 {
-    const char *digest = text_at(descriptor, "digest");
+    const char *digest = jb_json_peek_text(descriptor, "digest");
     if (!jb_digest_is_valid(digest))
         return jb_fail(err, JB_E_MALFORMED, "\"%.100s\" is not a SHA-256 digest", digest);
     *out = digest;
@@ -101,15 +95,15 @@ jb_status jb_oci_find_tag(const jb_json *index, const char *tag, const char **ou
         return read_digest(first, out, err);
     tag = tag ? tag : "latest";
     for (const jb_json *each = first; each; each = each->next)
-        if (strcmp(text_at(jb_json_get(each, "annotations"), TAG_KEY), tag) == 0)
+        if (strcmp(jb_json_peek_text(jb_json_get(each, "annotations"), TAG_KEY), tag) == 0)
             return read_digest(each, out, err);
     return jb_fail(err, JB_E_DENIED, "the layout has no tag \"%.200s\": name one that it has", tag);
 }
 
 static bool is_for(const jb_json *platform, const char *architecture)
 {
-    return strcmp(text_at(platform, "os"), "linux") == 0 &&
-           strcmp(text_at(platform, "architecture"), architecture) == 0;
+    return strcmp(jb_json_peek_text(platform, "os"), "linux") == 0 &&
+           strcmp(jb_json_peek_text(platform, "architecture"), architecture) == 0;
 }
 
 jb_status jb_oci_find_platform(const jb_json *index, const char *architecture, const char **out,
@@ -126,7 +120,8 @@ jb_status jb_oci_check_platform(const jb_json *config, const char *architecture,
     if (is_for(config, architecture))
         return JB_OK;
     return jb_fail(err, JB_E_UNSUPPORTED, "it is for %.30s/%.30s, and this host is linux/%s",
-                   text_at(config, "os"), text_at(config, "architecture"), architecture);
+                   jb_json_peek_text(config, "os"), jb_json_peek_text(config, "architecture"),
+                   architecture);
 }
 
 static bool is_lookalike(jb_bytes key, const char *name)
@@ -185,7 +180,7 @@ static jb_status read_blob(const jb_json *descriptor, uint64_t most_bytes, const
 static jb_status add_layer(jb_arena *arena, const jb_json *layer, jb_json *layers,
                            jb_oci_image *image, jb_error *err)
 {
-    const char *type = text_at(layer, "mediaType");
+    const char *type = jb_json_peek_text(layer, "mediaType");
     const char *digest = NULL;
     uint64_t size = 0;
     bool gzip = jb_ends_with(type, ".tar+gzip") || jb_ends_with(type, ".tar.gzip");

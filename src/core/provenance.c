@@ -5,6 +5,7 @@
 
 #include "codec/encoding.h"
 #include "codec/json_shape.h"
+#include "codec/rfc3339.h"
 
 #define PAYLOAD_TYPE "application/vnd.in-toto+json"
 
@@ -38,24 +39,11 @@ static jb_status read_base64(jb_arena *arena, const jb_json *value, const char *
     return jb_fail(err, JB_E_MALFORMED, "%s is missing, or is not base64", what);
 }
 
-/* RFC 3339. Nothing in this layer may call gmtime, which reads the host's files. */
 static jb_json *time_json(jb_arena *arena, uint64_t time_us)
 {
-    unsigned lengths[] = { 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31 };
-    unsigned second = (unsigned)(time_us / 1000000 % 86400);
-    uint64_t day = time_us / 1000000 / 86400;
-    unsigned year = 1970;
-    unsigned month = 0;
-    while (day >= lengths[month]) {
-        day -= lengths[month];
-        month = (month + 1) % 12;
-        year += month == 0;
-        lengths[1] = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0) ? 29 : 28;
-    }
-    return jb_json_text(
-        arena, jb_arena_format(arena, "%u-%02u-%02" PRIu64 "T%02u:%02u:%02u.%06" PRIu64 "Z", year,
-                               month + 1, day + 1, second / 3600, second / 60 % 60, second % 60,
-                               time_us % 1000000));
+    const char *whole = jb_rfc3339(arena, (int64_t)(time_us / 1000000));
+    return jb_json_text(arena, jb_arena_format(arena, "%.*s.%06" PRIu64 "Z",
+                                               (int)strcspn(whole, "Z"), whole, time_us % 1000000));
 }
 
 static jb_json *hex_json(jb_arena *arena, const uint8_t digest[32])
@@ -163,7 +151,7 @@ jb_status jb_provenance_seal(jb_arena *arena, const jb_build *build, const jb_si
     jb_bytes payload = { 0 };
     jb_bytes message = { 0 };
     uint8_t signature[JB_SIGNATURE_BYTES];
-    if (memcmp(&signer->key, &build->key, sizeof build->key) != 0)
+    if (!jb_public_key_equal(&signer->key, &build->key))
         return jb_fail(err, JB_E_DENIED,
                        "only the key that signed a build can sign its provenance");
     JB_TRY(write_statement(arena, build, &payload, err));

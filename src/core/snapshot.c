@@ -1,5 +1,6 @@
 #include "core/snapshot.h"
 
+#include "base/endian.h"
 #include "codec/json_shape.h"
 
 #define FOLDER_TAG "joulebox.folder/1"
@@ -53,15 +54,9 @@ uint64_t jb_snapshot_idle_uj(const jb_snapshot *snapshot, uint64_t parked_us)
     return jb_max(1, (uint64_t)((parts + parts_per_uj - 1) / parts_per_uj));
 }
 
-static void add_number(jb_buffer *out, uint64_t value)
-{
-    for (unsigned shift = 0; shift < 64; shift += 8)
-        jb_buffer_add_byte(out, (uint8_t)(value >> shift));
-}
-
 static void add_prefixed(jb_buffer *out, const char *text)
 {
-    add_number(out, strlen(text));
+    jb_little_endian_add(out, strlen(text), 8);
     jb_buffer_add_text(out, text);
 }
 
@@ -73,10 +68,10 @@ jb_status jb_entries_encode(jb_arena *arena, const jb_entries *entries, jb_bytes
     for (size_t i = 0; i < entries->count; i++) {
         const jb_entry *entry = &entries->items[i];
         add_prefixed(&bytes, entry->name);
-        add_number(&bytes, entry->kind);
-        add_number(&bytes, entry->mode);
-        add_number(&bytes, (uint64_t)entry->modified_s);
-        add_number(&bytes, entry->modified_ns);
+        jb_little_endian_add(&bytes, entry->kind, 8);
+        jb_little_endian_add(&bytes, entry->mode, 8);
+        jb_little_endian_add(&bytes, (uint64_t)entry->modified_s, 8);
+        jb_little_endian_add(&bytes, entry->modified_ns, 8);
         jb_buffer_add(&bytes, jb_bytes_of(entry->id.bytes, sizeof entry->id.bytes));
     }
     if (bytes.len > JB_SNAPSHOT_MAX_FOLDER_BYTES)
@@ -90,9 +85,7 @@ static jb_status read_number(jb_reader *reader, uint64_t max, const char *what, 
 {
     jb_bytes bytes = { 0 };
     JB_TRY(jb_read(reader, sizeof *out, &bytes, err));
-    *out = 0;
-    for (size_t i = bytes.len; i-- > 0;)
-        *out = *out << 8 | bytes.data[i];
+    *out = jb_little_endian(bytes);
     return *out <= max ? JB_OK : jb_fail(err, JB_E_MALFORMED, "its %s is out of range", what);
 }
 

@@ -1,20 +1,16 @@
 #include "core/tee_wire.h"
 
-static void put_number(jb_buffer *out, uint64_t number)
-{
-    for (unsigned shift = 0; shift < 64; shift += 8)
-        jb_buffer_add_byte(out, (uint8_t)(number >> shift));
-}
+#include "base/endian.h"
 
 static void put_field(jb_buffer *out, jb_bytes field)
 {
-    put_number(out, field.len);
+    jb_little_endian_add(out, field.len, 8);
     jb_buffer_add(out, field);
 }
 
 static void put_certs(jb_buffer *out, const jb_tee_certs *certs)
 {
-    put_number(out, certs->count);
+    jb_little_endian_add(out, certs->count, 8);
     for (size_t i = 0; i < certs->count; i++)
         put_field(out, certs->items[i]);
 }
@@ -23,9 +19,7 @@ static jb_status take_number(jb_reader *r, uint64_t max, uint64_t *out, jb_error
 {
     jb_bytes bytes;
     JB_TRY(jb_read(r, sizeof *out, &bytes, err));
-    uint64_t number = 0;
-    for (size_t i = bytes.len; i-- > 0;)
-        number = number << 8 | bytes.data[i];
+    uint64_t number = jb_little_endian(bytes);
     if (number > max)
         return jb_fail(err, JB_E_MALFORMED, "a size or count of %llu is past the limit of %llu",
                        (unsigned long long)number, (unsigned long long)max);
@@ -74,13 +68,13 @@ void jb_tee_request_write(jb_buffer *out, const jb_tee_evidence *evidence,
         evidence->report,    policy->measurement, policy->min_tcb,
         policy->report_data, policy->nonce,       policy->jwks,
     };
-    put_number(out, evidence->kind);
+    jb_little_endian_add(out, evidence->kind, 8);
     for (size_t i = 0; i < JB_COUNT(fields); i++)
         put_field(out, fields[i]);
     put_certs(out, &evidence->certs);
     put_certs(out, &policy->certs);
-    put_number(out, (uint64_t)policy->at_s);
-    put_number(out, policy->has_collateral);
+    jb_little_endian_add(out, (uint64_t)policy->at_s, 8);
+    jb_little_endian_add(out, policy->has_collateral, 8);
     for (size_t i = 0; i < JB_TEE_COLLATERAL_FILES; i++)
         put_field(out, policy->collateral[i]);
 }
@@ -117,18 +111,18 @@ jb_status jb_tee_facts_write(jb_buffer *out, const jb_tee_facts *facts, jb_error
         facts->measurement, facts->registers,      facts->tcb, facts->report_data,
         facts->nonce,       jb_str(facts->status), details,
     };
-    put_number(out, JB_OK);
-    put_number(out, facts->kind);
+    jb_little_endian_add(out, JB_OK, 8);
+    jb_little_endian_add(out, facts->kind, 8);
     for (size_t i = 0; i < JB_COUNT(fields); i++)
         put_field(out, fields[i]);
-    put_number(out, facts->report_len);
+    jb_little_endian_add(out, facts->report_len, 8);
     put_certs(out, &facts->chain);
     return jb_arena_check(out->arena, err);
 }
 
 void jb_tee_refusal_write(jb_buffer *out, const jb_error *why)
 {
-    put_number(out, why->status == JB_OK ? JB_E_SYSTEM : why->status);
+    jb_little_endian_add(out, why->status == JB_OK ? JB_E_SYSTEM : why->status, 8);
     put_field(out, jb_str(why->text));
 }
 

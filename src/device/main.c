@@ -13,19 +13,12 @@
 /* Returns the descriptor that came with the request, or -1. */
 static int hear_request(jb_device_request *request)
 {
-    int locks = -1;
-    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof locks)];
-    struct iovec data = { request, sizeof *request };
-    struct msghdr header = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof rights
-    };
-    if (recvmsg(JB_HELPER_CONTROL_FD, &header, MSG_CMSG_CLOEXEC) != sizeof *request ||
-        !CMSG_FIRSTHDR(&header) || request->protocol != JB_DEVICE_PROTOCOL ||
-        request->class >= JB_DEVICE_CLASSES)
+    int fds[JB_HELPER_FDS_MAX];
+    if (jb_helper_receive(request, sizeof *request, fds) != 1 ||
+        request->protocol != JB_DEVICE_PROTOCOL || request->class >= JB_DEVICE_CLASSES)
         return -1;
     request->config[sizeof request->config - 1] = '\0';
-    memcpy(&locks, CMSG_DATA(CMSG_FIRSTHDR(&header)), sizeof locks);
-    return locks;
+    return fds[0];
 }
 
 static jb_json *text_json(jb_arena *arena, const char *text)

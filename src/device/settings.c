@@ -2,32 +2,11 @@
 
 #include "base/number.h"
 #include "base/path.h"
+#include "codec/json_setting.h"
 #include "codec/json_shape.h"
 
 enum { MOST_DEVICES = 256, MOST_NODES = 64, MOST_NAME_BYTES = 128 };
 enum { MOST_WATTS = 1000000, MOST_PERIOD_MS = 60000, USUAL_PERIOD_US = 100000 };
-
-/* Each of these accepts a member that is absent. */
-
-static jb_status read_positive(const jb_json *value, uint64_t most, uint64_t scale, uint64_t *out,
-                               jb_error *err)
-{
-    if (!value)
-        return JB_OK;
-    JB_TRY(jb_json_expect(value, JB_JSON_INTEGER, err));
-    if (value->integer < 1 || (uint64_t)value->integer > most)
-        return jb_json_refuse(value, err, "must be between 1 and %llu", (unsigned long long)most);
-    *out = (uint64_t)value->integer * scale;
-    return JB_OK;
-}
-
-static jb_status read_path(const jb_json *value, const char **out, jb_error *err)
-{
-    if (!value)
-        return JB_OK;
-    JB_TRY(jb_json_read_text(value, out, err));
-    return **out == '/' ? JB_OK : jb_json_refuse(value, err, "must be an absolute path");
-}
 
 static jb_status read_name(const jb_json *value, const char **out, jb_error *err)
 {
@@ -101,11 +80,11 @@ static jb_status read_declaration(jb_arena *arena, const jb_json *object, jb_dec
     *out = (jb_declaration){ (jb_device_class)(JB_GPU + class), .period_us = USUAL_PERIOD_US };
     JB_TRY(read_name(found[MODEL], &out->model, err));
     JB_TRY(read_way(arena, object, out, err));
-    JB_TRY(read_positive(found[WATTS], MOST_WATTS, 1000, &out->nominal_mw, err));
-    JB_TRY(read_path(found[ENERGY], &out->energy_file, err));
-    JB_TRY(read_path(found[POWER], &out->power_file, err));
-    JB_TRY(read_positive(found[PERIOD], MOST_PERIOD_MS, 1000, &out->period_us, err));
-    JB_TRY(read_positive(found[RANGE], JB_INTEGER_MAX, 1, &out->range_uj, err));
+    JB_TRY(jb_setting_positive(found[WATTS], MOST_WATTS, 1000, &out->nominal_mw, err));
+    JB_TRY(jb_setting_path(found[ENERGY], &out->energy_file, err));
+    JB_TRY(jb_setting_path(found[POWER], &out->power_file, err));
+    JB_TRY(jb_setting_positive(found[PERIOD], MOST_PERIOD_MS, 1000, &out->period_us, err));
+    JB_TRY(jb_setting_positive(found[RANGE], JB_INTEGER_MAX, 1, &out->range_uj, err));
     if (found[ENERGY] && found[POWER])
         return jb_json_refuse(found[POWER], err, "is of no use beside energy_file: drop it");
     if (found[RANGE] && !found[ENERGY])
@@ -125,8 +104,8 @@ jb_status jb_device_settings_read(jb_arena *arena, const jb_json *devices, jb_de
     jb_device_settings settings = { 0 };
     if (devices)
         JB_TRY(jb_json_members(devices, names, MEMBERS, 0, found, err));
-    JB_TRY(read_path(found[LIBRARIES], &settings.libraries, err));
-    JB_TRY(read_positive(found[NPU_WATTS], MOST_WATTS, 1000, &settings.npu_mw, err));
+    JB_TRY(jb_setting_path(found[LIBRARIES], &settings.libraries, err));
+    JB_TRY(jb_setting_positive(found[NPU_WATTS], MOST_WATTS, 1000, &settings.npu_mw, err));
     if (found[DECLARED])
         JB_TRY(jb_json_expect(found[DECLARED], JB_JSON_ARRAY, err));
     for (const jb_json *item = found[DECLARED] ? found[DECLARED]->first : NULL; item;

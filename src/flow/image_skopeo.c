@@ -59,8 +59,7 @@ static bool await(int child, room into, siginfo_t *end)
     while (poll(&(struct pollfd){ child, POLLIN, 0 }, 1, WATCH_EVERY_MS) <= 0)
         if (!stopped && (stopped = overflows(into)))
             jb_child_signal(child, SIGKILL);
-    while (waitid(P_PIDFD, (id_t)child, end, WEXITED) < 0 && errno == EINTR)
-        continue;
+    *end = jb_child_wait(child, 0);
     return !stopped;
 }
 

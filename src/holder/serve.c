@@ -73,24 +73,6 @@ jb_status jb_holder_take_turn(const jb_holder_call *call, jb_error *err)
                                            : jb_fail_errno(err, "cannot wait for other runs");
 }
 
-static bool receive(jb_holder_request *request, int fds[2])
-{
-    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(2 * sizeof *fds)];
-    struct iovec data = { request, sizeof *request };
-    struct msghdr header = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof rights
-    };
-    ssize_t got = 0;
-    do
-        got = recvmsg(JB_HELPER_CONTROL_FD, &header, MSG_CMSG_CLOEXEC);
-    while (got < 0 && errno == EINTR);
-    const struct cmsghdr *part = got == sizeof *request ? CMSG_FIRSTHDR(&header) : NULL;
-    if (!part || part->cmsg_type != SCM_RIGHTS)
-        return false;
-    memcpy(fds, CMSG_DATA(part), jb_min(part->cmsg_len - CMSG_LEN(0), 2 * sizeof *fds));
-    return true;
-}
-
 static jb_status sign(const jb_holder_driver *driver, void *device, int file,
                       jb_holder_answer *answer, jb_error *err)
 {
@@ -157,7 +139,7 @@ int jb_holder_serve(const jb_holder_driver *driver, void *device)
     }
     jb_holder_request request;
     bool open = false;
-    for (int fds[2] = { -1, -1 }; receive(&request, fds);) {
+    for (int fds[2] = { -1, -1 }; jb_helper_receive(&request, sizeof request, fds) > 0;) {
         jb_error err = { .text = "the request is out of turn" };
         jb_holder_answer answer = { 0 };
         if (open == (request.verb == JB_HOLDER_SIGN))

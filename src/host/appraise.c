@@ -7,15 +7,15 @@
 #include "host/fd.h"
 #include "host/file.h"
 #include "host/helper.h"
+#include "host/memory_file.h"
 
 static jb_status ask(jb_arena *arena, jb_bytes request, jb_bytes *reply, jb_error *err)
 {
     const char *program = NULL;
     JB_TRY(jb_helper_find(arena, JB_TEE_PROGRAM, "hardware evidence needs", &program, err));
-    JB_AUTO(jb_fd_drop) int question = memfd_create("request", MFD_CLOEXEC);
+    JB_AUTO(jb_fd_drop) int question = jb_memory_file("request", request);
     JB_AUTO(jb_fd_drop) int answer = memfd_create("reply", MFD_CLOEXEC);
-    if (question < 0 || answer < 0 || !jb_fd_write(question, request) ||
-        lseek(question, 0, SEEK_SET) < 0)
+    if (question < 0 || answer < 0)
         return jb_fail_errno(err, "cannot hand the evidence to " JB_TEE_PROGRAM);
 
     JB_AUTO(jb_helper_reap) jb_helper helper = JB_NO_HELPER;

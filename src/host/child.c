@@ -66,9 +66,7 @@ void jb_child_signal(int pidfd, int signal)
 
 int jb_child_reap(int *pidfd)
 {
-    siginfo_t info = { 0 };
-    while (*pidfd >= 0 && waitid(P_PIDFD, (id_t)*pidfd, &info, WEXITED) < 0 && errno == EINTR)
-        continue;
+    siginfo_t info = jb_child_wait(*pidfd, 0);
     jb_fd_drop(pidfd);
     return info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED ? info.si_status : 0;
 }

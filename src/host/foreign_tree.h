@@ -10,6 +10,3 @@
  * or 0644. Adds what it takes on disk, a sparse file at its full size, to `size_bytes`. */
 JB_MUST_USE jb_status jb_foreign_tree_settle(int dir_fd, const char *name, uint64_t *size_bytes,
                                              jb_error *err);
-
-/* Removes the folder `name`, whatever its depth and modes. A missing one is no failure. */
-JB_MUST_USE jb_status jb_foreign_tree_remove(int dir_fd, const char *name, jb_error *err);

@@ -7,9 +7,9 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "base/path.h"
+#include "host/child.h"
 #include "host/fd.h"
 
 enum { PATIENCE_S = 20 };
@@ -88,7 +88,7 @@ jb_status jb_helper_spawn(const char *program, jb_helper *out, jb_error *err)
 bool jb_helper_post(const jb_helper *helper, const void *message, size_t size, const int *fds,
                     size_t fd_count, int flags)
 {
-    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(2 * sizeof *fds)] = { 0 };
+    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(JB_HELPER_FDS_MAX * sizeof *fds)] = { 0 };
     struct iovec data = { (void *)message, size };
     struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
     if (fd_count) {
@@ -129,11 +129,32 @@ jb_status jb_helper_blame(const char *program, jb_error *err)
 void jb_helper_reap(jb_helper *helper)
 {
     jb_fd_drop(&helper->control);
-    if (helper->process < 0)
-        return;
-    siginfo_t info;
-    syscall(SYS_pidfd_send_signal, helper->process, SIGKILL, NULL, 0);
-    while (waitid(P_PIDFD, (id_t)helper->process, &info, WEXITED) < 0 && errno == EINTR)
-        continue;
-    jb_fd_drop(&helper->process);
+    jb_child_signal(helper->process, SIGKILL);
+    jb_child_reap(&helper->process);
+}
+
+int jb_helper_receive(void *message, size_t size, int fds[JB_HELPER_FDS_MAX])
+{
+    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(JB_HELPER_FDS_MAX * sizeof *fds)];
+    _Static_assert(sizeof rights == CMSG_LEN(JB_HELPER_FDS_MAX * sizeof *fds), "no more can come");
+    struct iovec data = { message, size };
+    struct msghdr header = {
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof rights
+    };
+    ssize_t got = 0;
+    while ((got = recvmsg(JB_HELPER_CONTROL_FD, &header, MSG_CMSG_CLOEXEC)) < 0)
+        if (errno != EINTR)
+            return -1;
+    const struct cmsghdr *part = CMSG_FIRSTHDR(&header);
+    size_t count = 0;
+    if (part && part->cmsg_type == SCM_RIGHTS) {
+        count = (part->cmsg_len - CMSG_LEN(0)) / sizeof *fds;
+        memcpy(fds, CMSG_DATA(part), count * sizeof *fds);
+    }
+    if ((size_t)got == size && !(header.msg_flags & MSG_TRUNC))
+        return (int)count;
+    while (count)
+        jb_fd_drop(&fds[--count]);
+    errno = got ? EPROTO : EPIPE;
+    return -1;
 }

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 
-enum { JB_HELPER_CONTROL_FD = 3 };
+enum { JB_HELPER_CONTROL_FD = 3, JB_HELPER_FDS_MAX = 2 };
 
 typedef struct {
     pid_t pid;
@@ -25,7 +25,7 @@ JB_MUST_USE jb_status jb_helper_find(jb_arena *arena, const char *name, const ch
  * `control` are bounded. The caller reaps `*out` even after a failure. */
 JB_MUST_USE jb_status jb_helper_spawn(const char *program, jb_helper *out, jb_error *err);
 
-/* Sends one message with up to two descriptors. Fails with errno set. */
+/* Sends one message with up to JB_HELPER_FDS_MAX descriptors. Fails with errno set. */
 JB_MUST_USE bool jb_helper_post(const jb_helper *helper, const void *message, size_t size,
                                 const int *fds, size_t fd_count, int flags);
 
@@ -38,3 +38,8 @@ jb_status jb_helper_blame(const char *program, jb_error *err);
 
 /* Kills it, waits for it and closes both descriptors. Accepts JB_NO_HELPER. */
 void jb_helper_reap(jb_helper *helper);
+
+/* In the helper: waits for what jb_helper_post sent, and returns how many descriptors came with it.
+ * Otherwise -1, with none kept: errno is EPROTO for a message that is not of `size` bytes, and
+ * anything else when no more will come. */
+int jb_helper_receive(void *message, size_t size, int fds[JB_HELPER_FDS_MAX]);

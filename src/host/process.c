@@ -31,7 +31,8 @@ static uint64_t sum_of_fields(pid_t pid, int first, int last)
     return sum;
 }
 
-pid_t jb_process_parent(pid_t pid)
+/* Zero when it has none, or has gone. */
+static pid_t parent_of(pid_t pid)
 {
     return (pid_t)sum_of_fields(pid, 4, 4);
 }
@@ -39,7 +40,7 @@ pid_t jb_process_parent(pid_t pid)
 bool jb_process_within(pid_t pid, pid_t ancestor)
 {
     for (int step = 0; pid && pid != ancestor && step < ANCESTORS_MAX; step++)
-        pid = jb_process_parent(pid);
+        pid = parent_of(pid);
     return pid == ancestor;
 }
 

@@ -7,9 +7,6 @@
 
 #include "base/error.h"
 
-/* Zero when it has none, or has gone. */
-pid_t jb_process_parent(pid_t pid);
-
 /* Whether `pid` is `ancestor`, or descends from it. */
 bool jb_process_within(pid_t pid, pid_t ancestor);
 

@@ -14,7 +14,8 @@ static const struct {
     { HTTP_GET, "/v1/models" },
 };
 
-/* Our parser takes no floats, and only texts matter here, so each number becomes a zero. */
+/* The strict parser takes no floats, and the foreign one passes over what is nested deep, where a
+ * URL could hide. Only texts matter here, so each number becomes a zero. */
 static jb_bytes without_numbers(jb_arena *arena, jb_bytes json)
 {
     jb_buffer copy = jb_buffer_in(arena);

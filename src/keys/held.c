@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 
 #include "base/number.h"
 #include "host/fd.h"
 #include "host/file.h"
+#include "host/memory_file.h"
 #include "keys/holder_protocol.h"
 
 #define TURN_FILE "device.lock"
@@ -30,10 +30,8 @@ static void dismiss(jb_helper *helper)
 
 static jb_status fill(jb_bytes content, int *out, jb_error *err)
 {
-    *out = memfd_create("joulebox-key", MFD_CLOEXEC);
-    if (*out < 0 || !jb_fd_write(*out, content) || lseek(*out, 0, SEEK_SET) < 0)
-        return jb_fail_errno(err, "cannot pass a request on");
-    return JB_OK;
+    *out = jb_memory_file("joulebox-key", content);
+    return *out < 0 ? jb_fail_errno(err, "cannot pass a request on") : JB_OK;
 }
 
 /* After a failure the program is gone. A wait that ran out is JB_E_SYSTEM with ETIMEDOUT. */

@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include "base/number.h"
+#include "codec/json_peek.h"
 #include "core/origin.h"
 #include "host/child.h"
 #include "host/clock.h"
@@ -84,17 +85,17 @@ static jb_status act(driver *d, jb_mcp_call *call, jb_browse_action action, jb_e
     const jb_json *from = jb_json_get(arguments, "offset");
     const jb_json *submit = jb_json_get(arguments, "submit");
     const char *element =
-        jb_json_get(arguments, "element") ? jb_devtools_text(arguments, "element") : NULL;
+        jb_json_get(arguments, "element") ? jb_json_peek_text(arguments, "element") : NULL;
     uint64_t offset = from ? (uint64_t)from->integer : 0;
     bool reads = action == JB_BROWSE_READ;
     if (action == JB_BROWSE_SCREENSHOT)
         return screenshot(d, call, element, err);
     if (action == JB_BROWSE_NAVIGATE)
-        JB_TRY(navigate(d, arena, jb_devtools_text(arguments, "url"), err));
+        JB_TRY(navigate(d, arena, jb_json_peek_text(arguments, "url"), err));
     else if (action == JB_BROWSE_CLICK)
         JB_TRY(jb_page_click(&d->page, arena, element, err));
     else if (action == JB_BROWSE_TYPE)
-        JB_TRY(jb_page_type(&d->page, arena, element, jb_devtools_text(arguments, "text"),
+        JB_TRY(jb_page_type(&d->page, arena, element, jb_json_peek_text(arguments, "text"),
                             submit && submit->boolean, err));
     jb_page_view view;
     JB_TRY(jb_page_read(&d->page, arena, reads ? element : NULL, offset, !reads, &view, err));

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/print.h"
+#include "codec/json_peek.h"
 #include "mcp/browser.h"
 #include "mcp/run.h"
 
@@ -122,7 +123,7 @@ static bool put_transcript(jb_mcp_call *call, const jb_job_result *run,
     bool bound = true;
     for (jb_side side = 0; side < JB_SIDES; side++) {
         jb_id_text id = jb_id_format(jb_id_finish(&transcript->sides[side].hasher));
-        bound = bound && strcmp(id.text, jb_devtools_text(io, streams[side])) == 0;
+        bound = bound && strcmp(id.text, jb_json_peek_text(io, streams[side])) == 0;
         jb_json_put(files, jb_side_names[side],
                     jb_json_text(arena, jb_text_printable_in(arena, transcript->sides[side].path)));
     }

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/number.h"
+#include "codec/json_peek.h"
 #include "codec/json_shape.h"
 #include "core/origin.h"
 #include "host/child.h"
@@ -65,7 +66,7 @@ static jb_status read_origins(const jb_mcp_call *call, jb_strings *origins, jb_e
 {
     const char *origin = NULL;
     const jb_json *listed = jb_json_get(call->arguments, "origins");
-    JB_TRY(jb_url_origin(call->arena, jb_devtools_text(call->arguments, "url"), &origin, err));
+    JB_TRY(jb_url_origin(call->arena, jb_json_peek_text(call->arguments, "url"), &origin, err));
     JB_TRY(add_origin(call, origin, origins, err));
     if (!listed)
         return JB_OK;
@@ -145,7 +146,7 @@ static jb_status begin_visit(const jb_mcp_call *call, jb_error *err)
 
 static jb_status expect_held(const jb_mcp_call *call, jb_error *err)
 {
-    const char *handle = jb_devtools_text(call->arguments, "visit");
+    const char *handle = jb_json_peek_text(call->arguments, "visit");
     if (*handle && strcmp(call->hold->handle, handle) == 0)
         return JB_OK;
     return jb_fail(err, JB_E_NOT_FOUND,

@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "base/number.h"
 #include "codec/json_shape.h"
+#include "host/child.h"
 #include "host/clock.h"
 #include "host/fd.h"
 #include "host/helper.h"
@@ -35,7 +35,7 @@ static void accelerator_close(jb_gauge *gauge)
 {
     accelerator *it = gauge->state;
     if (it->helper.process >= 0) {
-        syscall(SYS_pidfd_send_signal, it->helper.process, SIGKILL, NULL, 0);
+        jb_child_signal(it->helper.process, SIGKILL);
         if (poll(&(struct pollfd){ it->helper.process, POLLIN, 0 }, 1, DYING_MS) == 0)
             jb_fd_drop(&it->helper.process);
     }

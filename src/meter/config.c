@@ -6,23 +6,12 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "codec/json_setting.h"
 #include "codec/json_shape.h"
 #include "host/fd.h"
 #include "host/file.h"
 
 enum { MOST_BYTES = 1 << 20, MOST_PERIOD_MS = 60000, MOST_WATTS = 1000000, MOST_NAMES = 64 };
-
-/* A positive number, times a thousand. */
-static jb_status read_thousands(const jb_json *value, uint64_t most, uint64_t *out, jb_error *err)
-{
-    if (!value)
-        return JB_OK;
-    JB_TRY(jb_json_expect(value, JB_JSON_INTEGER, err));
-    if (value->integer < 1 || (uint64_t)value->integer > most)
-        return jb_json_refuse(value, err, "must be between 1 and %llu", (unsigned long long)most);
-    *out = (uint64_t)value->integer * 1000;
-    return JB_OK;
-}
 
 static bool is_channel(const char *name)
 {
@@ -48,7 +37,7 @@ static jb_status read_hwmon(const jb_json *object, jb_cpu_config *cpu, jb_error 
     if (cpu->sensor && strcmp(cpu->sensor, "hwmon") != 0)
         return jb_json_refuse(object, err, "contradicts the sensor \"%s\"", cpu->sensor);
     cpu->sensor = "hwmon";
-    return read_thousands(found[PERIOD], MOST_PERIOD_MS, &cpu->period_us, err);
+    return jb_setting_positive(found[PERIOD], MOST_PERIOD_MS, 1000, &cpu->period_us, err);
 }
 
 static jb_status read_cpu(const jb_json *object, jb_cpu_config *cpu, jb_error *err)
@@ -69,15 +58,7 @@ static jb_status read_cpu(const jb_json *object, jb_cpu_config *cpu, jb_error *e
     }
     if (found[HWMON])
         JB_TRY(read_hwmon(found[HWMON], cpu, err));
-    return read_thousands(found[WATTS], MOST_WATTS, &cpu->greatest_mw, err);
-}
-
-static jb_status read_path(const jb_json *value, const char **out, jb_error *err)
-{
-    if (!value)
-        return JB_OK;
-    JB_TRY(jb_json_read_text(value, out, err));
-    return **out == '/' ? JB_OK : jb_json_refuse(value, err, "must be an absolute path");
+    return jb_setting_positive(found[WATTS], MOST_WATTS, 1000, &cpu->greatest_mw, err);
 }
 
 /* Names that start with `prefix`, and have no dot. */
@@ -109,10 +90,10 @@ static jb_status read_vm(jb_arena *arena, const jb_json *object, jb_vm_config *v
     static const char *const accelerators[] = { "kvm", "emulation" };
     const jb_json *found[MEMBERS];
     JB_TRY(jb_json_members(object, names, MEMBERS, 0, found, err));
-    JB_TRY(read_path(found[KERNEL], &vm->kernel, err));
-    JB_TRY(read_path(found[MODULES], &vm->modules, err));
-    JB_TRY(read_path(found[MONITOR], &vm->monitor, err));
-    JB_TRY(read_path(found[CACHE], &vm->cache, err));
+    JB_TRY(jb_setting_path(found[KERNEL], &vm->kernel, err));
+    JB_TRY(jb_setting_path(found[MODULES], &vm->modules, err));
+    JB_TRY(jb_setting_path(found[MONITOR], &vm->monitor, err));
+    JB_TRY(jb_setting_path(found[CACHE], &vm->cache, err));
     JB_TRY(read_names(arena, found[DRIVERS], "", &vm->device_modules, err));
     JB_TRY(read_names(arena, found[NODES], "/dev/", &vm->device_nodes, err));
     if (vm->modules && !vm->kernel)
@@ -140,7 +121,7 @@ jb_status jb_config_parse(jb_arena *arena, jb_bytes text, jb_config *out, jb_err
                          .inference = found[INFERENCE],
                          .locality = found[LOCALITY],
                          .confidential = found[CONFIDENTIAL] };
-    JB_TRY(read_path(found[SYSFS], &config.sysfs, err));
+    JB_TRY(jb_setting_path(found[SYSFS], &config.sysfs, err));
     if (found[VM])
         JB_TRY(read_vm(arena, found[VM], &config.vm, err));
     if (found[CPU])

@@ -68,15 +68,6 @@ bool jb_talk_next(jb_talk *talk, size_t body_max)
     return false;
 }
 
-const char *jb_talk_header(const jb_talk *talk, const char *name)
-{
-    jb_bytes rest = jb_queue_bytes(&talk->headers);
-    for (jb_header header; jb_header_next(&rest, &header);)
-        if (jb_header_is(header, name))
-            return header.value;
-    return NULL;
-}
-
 void jb_talk_begin(jb_talk *talk, unsigned status)
 {
     jb_queue_format(&talk->out, "HTTP/1.1 %u %s\r\n%s", status, status < 400 ? "OK" : "Error",

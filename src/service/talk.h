@@ -27,9 +27,6 @@ void jb_talk_drop(jb_talk *talk);
  * is longer than `body_max`, is refused here, and the talk is over. */
 bool jb_talk_next(jb_talk *talk, size_t body_max);
 
-/* The value of the request's first field of that name, or NULL. */
-const char *jb_talk_header(const jb_talk *talk, const char *name);
-
 /* An answer is jb_talk_begin, any fields, and then jb_talk_end with a body, or whatever the caller
  * adds to `out` and jb_talk_finish. */
 void jb_talk_begin(jb_talk *talk, unsigned status);

@@ -11,8 +11,9 @@
 #include "core/manifest.h"
 #include "host/fd.h"
 #include "host/file.h"
-#include "host/foreign_tree.h"
 #include "host/listing.h"
+#include "host/remove.h"
+#include "host/replace.h"
 #include "store/cache.h"
 
 #define DRAFT "draft"
@@ -20,13 +21,6 @@
 static int enter(int dir_fd, const char *name)
 {
     return openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
-
-static bool write_text(int dir_fd, const char *path, const char *text)
-{
-    JB_AUTO(jb_fd_drop)
-    int fd = openat(dir_fd, path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    return fd >= 0 && jb_fd_write(fd, jb_str(text));
 }
 
 jb_status jb_images_open(jb_arena *arena, uint64_t bound_bytes, jb_images *out, jb_error *err)
@@ -74,13 +68,10 @@ void jb_images_remember(jb_arena *arena, const jb_images *images, const char *re
                         const char *digest)
 {
     const char *known = jb_images_recall(arena, images, reference);
-    const char *path = tag_file(arena, reference);
-    const char *draft = jb_arena_format(arena, "%s.%d", path, getpid());
     if (known && strcmp(known, digest) == 0)
         return;
     mkdirat(images->fd, "tags", 0700);
-    if (!write_text(images->fd, draft, digest) || renameat(images->fd, draft, images->fd, path) < 0)
-        unlinkat(images->fd, draft, 0);
+    (void)!jb_file_replace(images->fd, tag_file(arena, reference), jb_str(digest), 0600);
 }
 
 jb_status jb_images_lock(const jb_images *images, jb_error *err)
@@ -92,7 +83,7 @@ jb_status jb_images_lock(const jb_images *images, jb_error *err)
 jb_status jb_images_begin(jb_arena *arena, const jb_images *images, const char **draft,
                           jb_error *err)
 {
-    JB_TRY_IN(jb_foreign_tree_remove(images->fd, DRAFT, err), err, "%.300s", images->path);
+    JB_TRY_IN(jb_remove_folder(images->fd, DRAFT, err), err, "%.300s", images->path);
     if (mkdirat(images->fd, DRAFT, 0700) < 0)
         return jb_fail_errno(err, "cannot write in %.300s", images->path);
     *draft = jb_path_join(arena, images->path, DRAFT);
@@ -102,8 +93,7 @@ jb_status jb_images_begin(jb_arena *arena, const jb_images *images, const char *
 void jb_images_abandon(const jb_images *images)
 {
     jb_error ignored; /* the next jb_images_begin meets it again */
-    if (jb_foreign_tree_remove(images->fd, DRAFT, &ignored) != JB_OK)
-        return;
+    (void)!jb_remove_folder(images->fd, DRAFT, &ignored);
 }
 
 typedef struct {
@@ -176,8 +166,9 @@ jb_status jb_images_commit(jb_arena *arena, const jb_images *images, const char 
                            uint64_t size_bytes, jb_error *err)
 {
     JB_TRY(make_room(arena, images, size_bytes, err));
-    if (!write_text(images->fd, DRAFT "/entry/size",
-                    jb_arena_format(arena, "%" PRIu64, size_bytes)) ||
+    const char *size = jb_arena_format(arena, "%" PRIu64, size_bytes);
+    JB_TRY(jb_arena_check(arena, err));
+    if (!jb_file_replace(images->fd, DRAFT "/entry/size", jb_str(size), 0600) ||
         syncfs(images->fd) < 0 || renameat(images->fd, DRAFT "/entry", images->fd, name) < 0)
         return jb_fail_errno(err, "cannot store it in %.300s", images->path);
     return JB_OK;

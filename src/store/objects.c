@@ -57,7 +57,8 @@ bool jb_id_set_add(jb_arena *arena, jb_id_set *set, jb_id id)
     return fresh;
 }
 
-jb_status jb_copy_hashed(int from, uint64_t size, int to, bool holes, jb_id *out, jb_error *err)
+/* Copies exactly `size` bytes, as jb_object_copy does, and gives their id. */
+static jb_status copy_hashed(int from, uint64_t size, int to, bool holes, jb_id *out, jb_error *err)
 {
     uint8_t block[65536];
     blake3_hasher hasher;
@@ -107,7 +108,7 @@ void jb_object_drop(jb_object *object)
 jb_status jb_object_copy(const jb_object *object, int to, bool holes, jb_error *err)
 {
     jb_id found;
-    JB_TRY(jb_copy_hashed(object->fd, object->size, to, holes, &found, err));
+    JB_TRY(copy_hashed(object->fd, object->size, to, holes, &found, err));
     return check_id(found, object->id, err);
 }
 
@@ -159,7 +160,7 @@ jb_status jb_object_receive(const jb_folder *objects, int fd, uint64_t size, jb_
     jb_id found;
     JB_AUTO(jb_fd_drop) int draft = -1;
     JB_TRY(open_draft(objects, &draft, err));
-    if (jb_copy_hashed(fd, size, draft, true, &found, err) != JB_OK ||
+    if (copy_hashed(fd, size, draft, true, &found, err) != JB_OK ||
         check_id(found, id, err) != JB_OK) {
         unlinkat(objects->fd, DRAFT, 0);
         return err->status;
@@ -170,7 +171,7 @@ jb_status jb_object_receive(const jb_folder *objects, int fd, uint64_t size, jb_
 jb_status jb_object_put_file(const jb_folder *objects, int fd, uint64_t size, jb_id *out,
                              jb_error *err)
 {
-    JB_TRY(jb_copy_hashed(fd, size, -1, false, out, err));
+    JB_TRY(copy_hashed(fd, size, -1, false, out, err));
     if (is_stored(objects, *out))
         return JB_OK;
     if (lseek(fd, 0, SEEK_SET) < 0)

@@ -15,11 +15,6 @@ typedef struct {
 /* Whether it was new. The id of all zeros, which no bytes are known to have, always is. */
 bool jb_id_set_add(jb_arena *arena, jb_id_set *set, jb_id id);
 
-/* Copies exactly `size` bytes and gives their id. A `to` of -1 drops them. With `holes`, it is a
- * new file, in which runs of zeros take no room. */
-JB_MUST_USE jb_status jb_copy_hashed(int from, uint64_t size, int to, bool holes, jb_id *out,
-                                     jb_error *err);
-
 /* Each stores the bytes unless an undamaged object has them. `fd` is at a regular file's start. */
 JB_MUST_USE jb_status jb_object_put(const jb_folder *objects, jb_bytes bytes, jb_id *out,
                                     jb_error *err);
@@ -41,7 +36,8 @@ JB_MUST_USE jb_status jb_object_open(const jb_folder *objects, jb_id id, jb_obje
                                      jb_error *err);
 void jb_object_drop(jb_object *object);
 
-/* Either may be called once. The first is as jb_copy_hashed; the second ends in a terminator. */
+/* Either may be called once, and checks the id. A `to` of -1 drops the bytes; with `holes` it is a
+ * new file, in which runs of zeros take no room. What the second gives ends in a terminator. */
 JB_MUST_USE jb_status jb_object_copy(const jb_object *object, int to, bool holes, jb_error *err);
 JB_MUST_USE jb_status jb_object_read(jb_arena *arena, const jb_object *object, size_t max_bytes,
                                      jb_bytes *out, jb_error *err);

@@ -2,6 +2,7 @@
 
 #include <sys/un.h>
 
+#include "codec/json_setting.h"
 #include "codec/json_shape.h"
 #include "core/tee_wire.h"
 #include "host/appraise.h"
@@ -22,19 +23,13 @@ enum {
 
 enum { DIGEST_BYTES = 48, MOST_MIB = 1 << 24 };
 
-static jb_status read_path(const jb_json *value, const char **out, jb_error *err)
-{
-    JB_TRY(jb_json_read_text(value, out, err));
-    return **out == '/' ? JB_OK : jb_json_refuse(value, err, "must be an absolute path");
-}
-
 /* A member means what the verifier's option does. */
 static jb_status read_option(jb_arena *arena, const jb_json *value, const char *option, bool path,
                              jb_tee_options *options, jb_error *err)
 {
     const char *text = NULL;
     jb_error why;
-    JB_TRY(path ? read_path(value, &text, err) : jb_json_read_text(value, &text, err));
+    JB_TRY(path ? jb_setting_path(value, &text, err) : jb_json_read_text(value, &text, err));
     return jb_tee_options_add(arena, options, option, text, &why) == JB_OK
                ? JB_OK
                : jb_json_refuse(value, err, "%s", why.text + strlen(option) + 1);
@@ -95,7 +90,7 @@ static jb_status read_section(jb_arena *arena, const jb_json *section, jb_confid
     struct stat info;
     JB_TRY(jb_json_members(section, names, MEMBERS, CERTS, found, err));
     JB_TRY(read_policy(arena, found, &out->expect, err));
-    JB_TRY(read_path(found[FIRMWARE], &firmware, err));
+    JB_TRY(jb_setting_path(found[FIRMWARE], &firmware, err));
     out->firmware = jb_tool_resolve(arena, firmware, &info);
     if (!out->firmware || !S_ISREG(info.st_mode))
         return jb_json_refuse(found[FIRMWARE], err, "%.300s is not a file", firmware);
@@ -108,7 +103,7 @@ static jb_status read_section(jb_arena *arena, const jb_json *section, jb_confid
     if (!out->ram_bytes || !found[QUOTE_SOCKET])
         return jb_json_refuse(section, err,
                               "tdx needs quote_socket, and memory_mib, which it measures");
-    JB_TRY(read_path(found[QUOTE_SOCKET], &out->quote_socket, err));
+    JB_TRY(jb_setting_path(found[QUOTE_SOCKET], &out->quote_socket, err));
     return strlen(out->quote_socket) < sizeof((struct sockaddr_un){ 0 }).sun_path
                ? JB_OK
                : jb_json_refuse(found[QUOTE_SOCKET], err, "is too long for a socket's name");

@@ -1,12 +1,12 @@
 /* Runs the system's programs that building a guest needs. */
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "host/child.h"
 #include "host/fd.h"
 #include "host/file.h"
+#include "host/memory_file.h"
 #include "store/cache.h"
 #include "supervisor/guest_formats.h"
 #include "supervisor/guest_parts.h"
@@ -34,17 +34,10 @@ static int execute(void *context)
     return 127;
 }
 
-static int file_of(jb_bytes content)
-{
-    JB_AUTO(jb_fd_drop) int fd = memfd_create("guest", MFD_CLOEXEC);
-    return fd >= 0 && jb_fd_write(fd, content) && lseek(fd, 0, SEEK_SET) == 0 ? jb_fd_take(&fd)
-                                                                              : -1;
-}
-
 jb_status jb_guest_keep(jb_arena *arena, const char *cache, jb_id key, jb_bytes content,
                         jb_error *err)
 {
-    JB_AUTO(jb_fd_drop) int fd = file_of(content);
+    JB_AUTO(jb_fd_drop) int fd = jb_memory_file("guest", content);
     if (fd < 0)
         return jb_fail_errno(err, "cannot hold a guest's file in memory");
     return jb_cache_add(arena, jb_cache_entry(arena, cache, key), fd, 0, err);
@@ -53,17 +46,15 @@ jb_status jb_guest_keep(jb_arena *arena, const char *cache, jb_id key, jb_bytes 
 jb_status jb_guest_filter(jb_arena *arena, const char *program, const char *option, jb_bytes input,
                           jb_bytes *out, jb_error *err)
 {
-    JB_AUTO(jb_fd_drop) int source = file_of(input);
-    JB_AUTO(jb_fd_drop) int product = file_of(jb_str(""));
+    JB_AUTO(jb_fd_drop) int source = jb_memory_file("guest", input);
+    JB_AUTO(jb_fd_drop) int product = jb_memory_file("guest", jb_str(""));
     if (source < 0 || product < 0)
         return jb_fail_errno(err, "cannot hold a guest's file in memory");
     const char *argv[] = { program, option, NULL };
     JB_AUTO(jb_fd_drop) int child = -1;
     JB_TRY(jb_child_start((int[]){ source, product, -1, -1 }, execute, argv, &child, err));
     /* Where SIGCHLD is ignored there is no status, and callers check what was printed. */
-    siginfo_t ending = { 0 };
-    while (waitid(P_PIDFD, (id_t)child, &ending, WEXITED) < 0 && errno == EINTR)
-        continue;
+    siginfo_t ending = jb_child_wait(child, 0);
     if (ending.si_status)
         return jb_fail(err, JB_E_MALFORMED, "`%.300s %s` failed with %s %d", program, option,
                        ending.si_code == CLD_EXITED ? "status" : "signal", ending.si_status);

@@ -2,13 +2,13 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "admit/credentials.h"
 #include "core/egress.h"
 #include "host/fd.h"
 #include "host/helper.h"
+#include "host/memory_file.h"
 #include "keys/secret_terms.h"
 
 enum { NOTICES_MAX = 16, NOTICES_AT_ONCE = 64, WAITING_MAX = 1024 };
@@ -112,8 +112,8 @@ jb_status jb_injector_start(jb_arena *arena, const char *program, const jb_crede
 jb_status jb_injector_try(jb_arena *arena, const char *program, jb_error *err)
 {
     static const jb_credential sample = { "localhost:443", "sample", "Authorization", "" };
-    JB_AUTO(jb_fd_drop) int value = memfd_create(sample.secret_ref, MFD_CLOEXEC);
-    if (value < 0 || pwrite(value, "x", 1, 0) != 1)
+    JB_AUTO(jb_fd_drop) int value = jb_memory_file(sample.secret_ref, jb_str("x"));
+    if (value < 0)
         return jb_fail_errno(err, "cannot make a sample secret");
     jb_strings notices = { 0 };
     const char *ca = NULL;

@@ -2,12 +2,11 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/timerfd.h>
 
 #include "host/child.h"
 #include "host/fd.h"
-#include "host/file.h"
+#include "host/memory_file.h"
 #include "supervisor/job_child.h"
 
 enum { OUT, ERR, ANSWER, PIPES, PROCESS = PIPES, REMINDER };
@@ -39,10 +38,8 @@ static jb_status open_pipe(int *ours, int *theirs, jb_error *err)
 
 static jb_status open_input(jb_bytes input, int *fd, jb_error *err)
 {
-    *fd = memfd_create("stdin", MFD_CLOEXEC);
-    if (*fd < 0 || !jb_fd_write(*fd, input) || lseek(*fd, 0, SEEK_SET) < 0)
-        return jb_fail_errno(err, "cannot hold the unit's input");
-    return JB_OK;
+    *fd = jb_memory_file("stdin", input);
+    return *fd < 0 ? jb_fail_errno(err, "cannot hold the unit's input") : JB_OK;
 }
 
 static jb_status spawn(jb_job *job, const jb_job_spec *spec, jb_error *err)

@@ -2,19 +2,14 @@
 
 #include <sodium.h>
 
+#include "base/endian.h"
 #include "codec/pem.h"
 
 enum { BLOCK_BYTES = 64, DIGEST_WORDS = 5, DIGEST_BYTES = 4 * DIGEST_WORDS };
 
 static uint32_t get_u32(const uint8_t *at)
 {
-    return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
-}
-
-static void add_number(jb_buffer *out, uint64_t value, unsigned bytes)
-{
-    while (bytes-- > 0)
-        jb_buffer_add_byte(out, (uint8_t)(value >> 8 * bytes));
+    return (uint32_t)jb_big_endian(jb_bytes_of(at, 4));
 }
 
 static uint32_t rotate(uint32_t word, int by)
@@ -54,17 +49,17 @@ static void add_own_digest(jb_buffer *out)
     jb_buffer_add_byte(out, 0x80);
     for (size_t end = len + 1 + 8; end % BLOCK_BYTES; end++)
         jb_buffer_add_byte(out, 0);
-    add_number(out, 8 * (uint64_t)len, 8);
+    jb_big_endian_add(out, 8 * (uint64_t)len, 8);
     for (size_t at = 0; at + BLOCK_BYTES <= out->len; at += BLOCK_BYTES)
         sha1_block(state, out->data + at);
     out->len = len;
     for (size_t i = 0; i < DIGEST_WORDS; i++)
-        add_number(out, state[i], 4);
+        jb_big_endian_add(out, state[i], 4);
 }
 
 static void add_name(jb_buffer *out, const char *text)
 {
-    add_number(out, strlen(text), 2);
+    jb_big_endian_add(out, strlen(text), 2);
     jb_buffer_add_text(out, text);
 }
 
@@ -78,11 +73,11 @@ static bool add_entry(jb_buffer *out, uint32_t number, jb_bytes base64)
                           NULL, sodium_base64_VARIANT_ORIGINAL) != 0 ||
         len == 0)
         return false;
-    add_number(out, TRUSTED_CERTIFICATE, 4);
+    jb_big_endian_add(out, TRUSTED_CERTIFICATE, 4);
     add_name(out, jb_arena_format(out->arena, "joulebox-%u", number));
-    add_number(out, 0, 8); /* when it was added */
+    jb_big_endian_add(out, 0, 8); /* when it was added */
     add_name(out, "X.509");
-    add_number(out, len, 4);
+    jb_big_endian_add(out, len, 4);
     jb_buffer_add(out, jb_bytes_of(der, len));
     return true;
 }
@@ -104,7 +99,7 @@ jb_bytes jb_keystore_extend(jb_arena *arena, jb_bytes keystore, jb_bytes pem)
     jb_buffer_reserve(&out, PREAMBLE_BYTES + keystore.len + added.len + (size_t)2 * BLOCK_BYTES);
     jb_buffer_add(&out, jb_bytes_of(preamble, PREAMBLE_BYTES));
     jb_buffer_add(&out, jb_bytes_of(magic_and_version, sizeof magic_and_version));
-    add_number(&out, count, 4);
+    jb_big_endian_add(&out, count, 4);
     jb_buffer_add(
         &out, jb_bytes_of(keystore.data + HEAD_BYTES, keystore.len - HEAD_BYTES - DIGEST_BYTES));
     jb_buffer_add(&out, jb_buffer_bytes(&added));

@@ -1,13 +1,12 @@
 #include "supervisor/service.h"
 
-#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "base/buffer.h"
 #include "base/number.h"
 #include "host/clock.h"
 #include "host/fd.h"
-#include "host/file.h"
+#include "host/memory_file.h"
 
 enum { NOTES_MAX = 8 };
 
@@ -16,9 +15,7 @@ static int file_of(jb_arena *arena, const jb_strings *terms)
     jb_buffer text = jb_buffer_in(arena);
     for (size_t i = 0; i < terms->count; i++)
         jb_buffer_add(&text, jb_bytes_of(terms->items[i], strlen(terms->items[i]) + 1));
-    JB_AUTO(jb_fd_drop) int fd = memfd_create("terms", MFD_CLOEXEC);
-    bool written = fd >= 0 && jb_fd_write(fd, jb_buffer_bytes(&text)) && !lseek(fd, 0, SEEK_SET);
-    return written ? jb_fd_take(&fd) : -1;
+    return jb_memory_file("terms", jb_buffer_bytes(&text));
 }
 
 static bool hear(const jb_service *service, jb_service_news *news, int flags)

@@ -1,5 +1,6 @@
 #include "tee/fetch.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,8 +12,8 @@
 #include "cli/print.h"
 #include "cli/tee_options.h"
 #include "cli/usage.h"
-#include "host/fd.h"
 #include "host/file.h"
+#include "host/replace.h"
 #include "tee/gather.h"
 
 enum { KIND, OUT, URL, PRODUCT, JSON, OPTIONS };
@@ -96,15 +97,10 @@ static jb_status read_request(jb_arena *arena, const jb_args *args, jb_gather_re
 /* A verifier that reads the folder meanwhile sees the old file or the new one. */
 static jb_status replace(jb_arena *arena, const char *path, jb_bytes content, jb_error *err)
 {
-    const char *draft = jb_arena_format(arena, "%s.%d.new", path, (int)getpid());
     JB_TRY(jb_arena_check(arena, err));
-    JB_AUTO(jb_fd_drop) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd >= 0 && jb_fd_write(fd, content) && fsync(fd) == 0 && rename(draft, path) == 0)
-        return JB_OK;
-    jb_status status = jb_fail_errno(err, "cannot write %.500s", path);
-    if (fd >= 0)
-        unlink(draft);
-    return status;
+    if (!jb_file_replace(AT_FDCWD, path, content, 0666))
+        return jb_fail_errno(err, "cannot write %.500s", path);
+    return JB_OK;
 }
 
 /* Nothing is written until all has been fetched. */

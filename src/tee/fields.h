@@ -1,6 +1,7 @@
 /* Fields at fixed places in a vendor's structure, whose length the caller has checked. */
 #pragma once
 
+#include "base/endian.h"
 #include "codec/encoding.h"
 #include "codec/json.h"
 
@@ -11,14 +12,6 @@ typedef struct {
 static inline jb_bytes jb_field_bytes(jb_bytes whole, jb_field field)
 {
     return jb_bytes_of(whole.data + field.offset, field.size);
-}
-
-static inline uint64_t jb_little_endian(jb_bytes bytes)
-{
-    uint64_t value = 0;
-    for (size_t i = bytes.len; i-- > 0;)
-        value = value << 8 | bytes.data[i];
-    return value;
 }
 
 static inline uint64_t jb_field_uint(jb_bytes whole, jb_field field)

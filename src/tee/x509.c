@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <time.h>
 
+#include "base/endian.h"
 #include "codec/pem.h"
 #include "codec/rfc3339.h"
 
@@ -241,9 +242,7 @@ bool jb_der_take_uint16(jb_bytes *rest, uint16_t *out)
     if (!jb_der_take(rest, V_ASN1_INTEGER, &digits) || digits.len == 0 || digits.len > 3 ||
         digits.data[0] & 0x80)
         return false;
-    uint32_t value = 0;
-    for (size_t i = 0; i < digits.len; i++)
-        value = value << 8 | digits.data[i];
+    uint64_t value = jb_big_endian(digits);
     *out = (uint16_t)value;
     return value <= UINT16_MAX;
 }

@@ -34,7 +34,7 @@ static void tell_user(jb_connection *c, const jb_error *what)
         !jb_route_leads_to(&c->route, &asked.endpoint))
         jb_notice_denial(&c->boundary->notices, jb_origin_format(&asked).text);
     else
-        jb_notice(&c->boundary->notices, &c->route.destination, what->text);
+        jb_notice_text(&c->boundary->notices, &c->route.destination, what->text);
 }
 
 /* The handshake goes on whatever the name, with a certificate for the true destination only. A

@@ -4,31 +4,21 @@
 #include <sys/socket.h>
 
 #include "host/fd.h"
+#include "host/helper.h"
 
 jb_status jb_control_receive(void *message, size_t size, int *fds, size_t fd_count, jb_error *err)
 {
-    int passed[JB_CONTROL_FDS_MAX];
-    _Alignas(struct cmsghdr) char space[CMSG_SPACE(sizeof passed)];
-    struct iovec part = { message, size };
-    struct msghdr header = {
-        .msg_iov = &part, .msg_iovlen = 1, .msg_control = space, .msg_controllen = sizeof space
-    };
-    ssize_t got = recvmsg(JB_TLS_CONTROL_FD, &header, MSG_CMSG_CLOEXEC);
-    if (got <= 0)
+    int passed[JB_HELPER_FDS_MAX];
+    int count = jb_helper_receive(message, size, passed);
+    if (count < 0 && errno != EPROTO)
         return jb_fail(err, JB_E_NOT_FOUND, "there is no Supervisor on descriptor %d",
-                       JB_TLS_CONTROL_FD);
-    const struct cmsghdr *rights = CMSG_FIRSTHDR(&header);
-    size_t count = 0;
-    if (rights && rights->cmsg_type == SCM_RIGHTS) {
-        count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-        memcpy(passed, CMSG_DATA(rights), count * sizeof(int));
-    }
-    bool whole = (size_t)got == size && count == fd_count && !(header.msg_flags & MSG_TRUNC);
-    for (size_t i = 0; i < count; i++) {
+                       JB_HELPER_CONTROL_FD);
+    bool whole = count == (int)fd_count;
+    for (int i = 0; i < count; i++) {
         if (whole)
             fds[i] = passed[i];
         else
-            close(passed[i]);
+            jb_fd_drop(&passed[i]);
     }
     return whole ? JB_OK : jb_fail(err, JB_E_MALFORMED, "a message has the wrong form");
 }
@@ -56,7 +46,7 @@ void jb_notice_denial(jb_notices *notices, const char *origin)
     tell_once(notices, JB_TLS_DENIED, origin);
 }
 
-void jb_notice(jb_notices *notices, const jb_endpoint *destination, const char *text)
+void jb_notice_text(jb_notices *notices, const jb_endpoint *destination, const char *text)
 {
     char line[JB_NOTICE_SIZE];
     snprintf(line, sizeof line, "%s:%u: %.370s", destination->host, destination->port, text);

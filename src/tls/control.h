@@ -3,7 +3,7 @@
 
 #include "tls/protocol.h"
 
-enum { JB_CONTROL_FDS_MAX = 2, JB_NOTICES_MAX = 32, JB_NOTICE_SIZE = 640 };
+enum { JB_NOTICES_MAX = 32, JB_NOTICE_SIZE = 640 };
 
 /* The notices sent so far. A zeroed list is empty. */
 typedef struct {
@@ -23,4 +23,4 @@ void jb_control_send(jb_tls_news_kind kind, const char *text);
 void jb_notice_denial(jb_notices *notices, const char *origin);
 
 /* Tells the user of something at a destination, unless it is old news or too much has been told. */
-void jb_notice(jb_notices *notices, const jb_endpoint *destination, const char *text);
+void jb_notice_text(jb_notices *notices, const jb_endpoint *destination, const char *text);

@@ -61,7 +61,7 @@ static bool take_connection(event_loop *loop)
                  "once, and fewer "
                  "when open files or memory run short",
                  JB_CONNECTIONS_MAX);
-    jb_notice(&loop->boundary->notices, &order.destination, err.text);
+    jb_notice_text(&loop->boundary->notices, &order.destination, err.text);
     for (size_t i = 0; status == JB_OK && i < JB_COUNT(fds); i++)
         close(fds[i]);
     return true;

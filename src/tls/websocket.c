@@ -1,5 +1,6 @@
 #include "tls/websocket.h"
 
+#include "base/endian.h"
 #include "base/number.h"
 
 /* The bits of a frame's first byte, and of its second. */
@@ -46,9 +47,8 @@ static void write_header(uint8_t first, uint64_t length, jb_queue *out)
 static jb_status begin_frame(jb_websocket *socket, jb_queue *out, jb_error *err)
 {
     const jb_masker *masker = masker_of(socket);
-    uint64_t length = socket->header_len == 2 ? socket->header[1] : 0;
-    for (size_t i = 2; i < socket->header_len; i++)
-        length = length << 8 | socket->header[i];
+    jb_bytes extended = jb_bytes_of(socket->header + 2, socket->header_len - 2);
+    uint64_t length = extended.len ? jb_big_endian(extended) : socket->header[1];
     if (socket->header[0] & EXTENSIONS || socket->header[1] & MASKED || length > INT64_MAX)
         return jb_fail(err, JB_E_MALFORMED, "a WebSocket frame is compressed, masked or too long");
     socket->to_read = length;

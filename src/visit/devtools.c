@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/number.h"
+#include "codec/json_peek.h"
 #include "host/clock.h"
 #include "host/fd.h"
 #include "jail/browser.h"
@@ -43,12 +44,6 @@ struct jb_devtools {
         const jb_json *answer;
     } awaited;
 };
-
-const char *jb_devtools_text(const jb_json *object, const char *key)
-{
-    const jb_json *value = jb_json_get(object, key);
-    return value && value->kind == JB_JSON_TEXT ? (const char *)value->text.data : "";
-}
 
 jb_status jb_devtools_start(jb_arena *arena, jb_request *request, jb_transcript *transcript,
                             int lifeline, jb_devtools **out, jb_error *err)
@@ -181,7 +176,7 @@ static void take_message(jb_devtools *devtools, jb_bytes text)
         return;
     const jb_json *id = jb_json_get(message, "id");
     if (!id && devtools->listener.hear)
-        devtools->listener.hear(devtools->listener.context, jb_devtools_text(message, "method"),
+        devtools->listener.hear(devtools->listener.context, jb_json_peek_text(message, "method"),
                                 jb_json_get(message, "params"));
     if (!id || id->kind != JB_JSON_INTEGER || !devtools->awaited.id ||
         id->integer != devtools->awaited.id)
@@ -269,7 +264,7 @@ jb_status jb_devtools_call(jb_devtools *devtools, jb_arena *arena, const char *m
         return jb_fail(err, JB_E_NOT_FOUND, "the page did not answer in time");
     if (jb_json_get(answer, "error"))
         return jb_fail(err, JB_E_DENIED, "the browser refused %s: %.300s", method,
-                       jb_devtools_text(jb_json_get(answer, "error"), "message"));
+                       jb_json_peek_text(jb_json_get(answer, "error"), "message"));
     *result = jb_json_get(answer, "result");
     return JB_OK;
 }

@@ -47,6 +47,3 @@ const jb_error *jb_devtools_lost(const jb_devtools *devtools);
 
 /* Closes the browser, by force if it takes too long, and gives the run. */
 const jb_job_result *jb_devtools_finish(jb_devtools *devtools);
-
-/* A member that is text, or else "". */
-const char *jb_devtools_text(const jb_json *object, const char *key);

@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "codec/json_peek.h"
 #include "host/clock.h"
 
 enum { START_US = 90000000, ANSWER_US = 30000000, LOAD_US = 20000000, READ_TRIES = 4 };
@@ -24,13 +25,6 @@ static jb_json *object_with(jb_arena *arena, const char *key, const char *text)
     jb_json *object = jb_json_object(arena);
     jb_json_put(object, key, jb_json_text(arena, text));
     return object;
-}
-
-static uint64_t number_in(const jb_json *object, const char *key)
-{
-    const jb_json *value = jb_json_get(object, key);
-    return value && value->kind == JB_JSON_INTEGER && value->integer > 0 ? (uint64_t)value->integer
-                                                                         : 0;
 }
 
 static bool flag_in(const jb_json *object, const char *key)
@@ -69,12 +63,12 @@ jb_status jb_page_open(jb_arena *arena, jb_devtools *devtools, const jb_strings 
     JB_TRY(
         jb_devtools_call(devtools, arena, "Target.createTarget", tab, deadline_us, &result, err));
     /* A tab's top frame has its id. */
-    snprintf(page->frame, sizeof page->frame, "%s", jb_devtools_text(result, "targetId"));
+    snprintf(page->frame, sizeof page->frame, "%s", jb_json_peek_text(result, "targetId"));
     jb_json *target = object_with(arena, "targetId", page->frame);
     jb_json_put(target, "flatten", jb_json_bool(arena, true));
     JB_TRY(jb_devtools_call(devtools, arena, "Target.attachToTarget", target, deadline_us, &result,
                             err));
-    jb_devtools_attach(devtools, jb_devtools_text(result, "sessionId"),
+    jb_devtools_attach(devtools, jb_json_peek_text(result, "sessionId"),
                        (jb_devtools_listener){ jb_page_hear, page });
     jb_devtools_post(devtools, "Log.enable", NULL);
     jb_devtools_post(devtools, "Emulation.setFocusEmulationEnabled",
@@ -105,7 +99,7 @@ static jb_status run_script(jb_page *page, jb_arena *arena, jb_json *order, cons
     jb_json_put(order, "first", jb_json_uint(arena, page->next_handle));
     jb_json *call = object_with(arena, "functionDeclaration", (const char *)jb_page_script);
     jb_json_put(call, "executionContextId",
-                jb_json_uint(arena, number_in(result, "executionContextId")));
+                jb_json_uint(arena, jb_json_peek_uint(result, "executionContextId")));
     jb_json_put(call, "awaitPromise", jb_json_bool(arena, true));
     jb_json_put(call, "returnByValue", jb_json_bool(arena, true));
     jb_json *arguments = jb_json_put(call, "arguments", jb_json_array(arena));
@@ -113,11 +107,11 @@ static jb_status run_script(jb_page *page, jb_arena *arena, jb_json *order, cons
                 jb_json_alias(arena, order));
     JB_TRY(ask(page, arena, "Runtime.callFunctionOn", call, &result, err));
     const jb_json *value = jb_json_get(jb_json_get(result, "result"), "value");
-    if (!number_in(value, "next"))
+    if (!jb_json_peek_uint(value, "next"))
         return jb_fail(err, JB_E_DENIED, "the page could not be examined");
-    page->next_handle = jb_max(page->next_handle, number_in(value, "next"));
-    if (*jb_devtools_text(value, "error"))
-        return jb_fail(err, JB_E_MALFORMED, "%.900s", jb_devtools_text(value, "error"));
+    page->next_handle = jb_max(page->next_handle, jb_json_peek_uint(value, "next"));
+    if (*jb_json_peek_text(value, "error"))
+        return jb_fail(err, JB_E_MALFORMED, "%.900s", jb_json_peek_text(value, "error"));
     *out = value;
     return JB_OK;
 }
@@ -126,7 +120,7 @@ jb_status jb_page_navigate(jb_page *page, jb_arena *arena, const char *url, jb_e
 {
     const jb_json *result = NULL;
     JB_TRY(ask(page, arena, "Page.navigate", object_with(arena, "url", url), &result, err));
-    if (strcmp(jb_devtools_text(result, "errorText"), "net::ERR_ABORTED") == 0)
+    if (strcmp(jb_json_peek_text(result, "errorText"), "net::ERR_ABORTED") == 0)
         return jb_fail(err, JB_E_DENIED,
                        "the answer was a download or had no content, so the page is as it was");
     return JB_OK;
@@ -140,7 +134,7 @@ jb_status jb_page_click(jb_page *page, jb_arena *arena, const char *element, jb_
     for (size_t i = 0; i < JB_COUNT(steps); i++) {
         const char *event =
             jb_arena_format(arena, "{\"type\":\"%s\",\"x\":%" PRIu64 ",\"y\":%" PRIu64 "%s}",
-                            steps[i], number_in(at, "x"), number_in(at, "y"),
+                            steps[i], jb_json_peek_uint(at, "x"), jb_json_peek_uint(at, "y"),
                             i ? ",\"button\":\"left\",\"clickCount\":1" : "");
         JB_TRY(ask(page, arena, "Input.dispatchMouseEvent", written(arena, event), NULL, err));
     }
@@ -236,8 +230,8 @@ jb_status jb_page_read(jb_page *page, jb_arena *arena, const char *element, uint
                   : run_script(page, arena, order, &read, err));
     JB_TRY(ask(page, arena, "Page.getFrameTree", NULL, &tree, err));
     const jb_json *frame = jb_json_get(jb_json_get(tree, "frameTree"), "frame");
-    const char *missed = jb_devtools_text(frame, "unreachableUrl");
-    const char *text = jb_devtools_text(read, "text");
+    const char *missed = jb_json_peek_text(frame, "unreachableUrl");
+    const char *text = jb_json_peek_text(read, "text");
     if (strlen(text) > TEXT_MAX_BYTES)
         return jb_fail(err, JB_E_MALFORMED, "the browser gave more text than was asked for");
     jb_page_note_failure(page, missed);
@@ -247,15 +241,15 @@ jb_status jb_page_read(jb_page *page, jb_arena *arena, const char *element, uint
         jb_page_note(page, "the browser says ",
                      jb_arena_text(arena, jb_bytes_of(code, strcspn(code, " \n"))));
     *out = (jb_page_view){
-        .url =
-            one_line(arena, *missed ? missed
-                                    : jb_arena_format(arena, "%s%s", jb_devtools_text(frame, "url"),
-                                                      jb_devtools_text(frame, "urlFragment"))),
-        .title = one_line(arena, *missed ? "" : jb_devtools_text(read, "title")),
+        .url = one_line(arena, *missed
+                                   ? missed
+                                   : jb_arena_format(arena, "%s%s", jb_json_peek_text(frame, "url"),
+                                                     jb_json_peek_text(frame, "urlFragment"))),
+        .title = one_line(arena, *missed ? "" : jb_json_peek_text(read, "title")),
         .text = *missed ? "" : text,
         .unreachable = *missed != '\0',
         .more = flag_in(read, "more"),
-        .status = number_in(read, "status"),
+        .status = jb_json_peek_uint(read, "status"),
     };
     return JB_OK;
 }

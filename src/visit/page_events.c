@@ -1,5 +1,6 @@
 /* What a page does unasked. */
 #include "base/text.h"
+#include "codec/json_peek.h"
 #include "core/origin.h"
 #include "visit/page.h"
 
@@ -38,10 +39,10 @@ void jb_page_forget_news(jb_page *page)
 static void hear_log(jb_page *page, const jb_json *entry)
 {
     static const char socket[] = "WebSocket connection to '";
-    const char *text = jb_devtools_text(entry, "text");
-    if (strcmp(jb_devtools_text(entry, "source"), "network") == 0)
+    const char *text = jb_json_peek_text(entry, "text");
+    if (strcmp(jb_json_peek_text(entry, "source"), "network") == 0)
         jb_page_note_failure(page, jb_starts_with(text, socket) ? text + strlen(socket)
-                                                                : jb_devtools_text(entry, "url"));
+                                                                : jb_json_peek_text(entry, "url"));
 }
 
 /* Until it is closed, the page would answer nothing. */
@@ -49,14 +50,14 @@ static void accept_dialog(jb_page *page, const jb_json *dialog)
 {
     const jb_json accept = { .kind = JB_JSON_RAW, .text = jb_str("{\"accept\":true}") };
     jb_page_note(page, "accepted a dialog; the rest of this line is the page's own: ",
-                 jb_devtools_text(dialog, "message"));
+                 jb_json_peek_text(dialog, "message"));
     jb_devtools_post(page->devtools, "Page.handleJavaScriptDialog", &accept);
 }
 
 void jb_page_hear(void *context, const char *method, const jb_json *params)
 {
     jb_page *page = context;
-    bool on_top = strcmp(jb_devtools_text(params, "frameId"), page->frame) == 0;
+    bool on_top = strcmp(jb_json_peek_text(params, "frameId"), page->frame) == 0;
     if (on_top && strcmp(method, "Page.frameStartedLoading") == 0) {
         page->loading = true;
         page->loads++;
@@ -64,17 +65,17 @@ void jb_page_hear(void *context, const char *method, const jb_json *params)
         page->loading = false;
     } else if (strcmp(method, "Page.frameNavigated") == 0) {
         jb_page_note_failure(page,
-                             jb_devtools_text(jb_json_get(params, "frame"), "unreachableUrl"));
+                             jb_json_peek_text(jb_json_get(params, "frame"), "unreachableUrl"));
     } else if (strcmp(method, "Log.entryAdded") == 0) {
         hear_log(page, jb_json_get(params, "entry"));
     } else if (strcmp(method, "Page.javascriptDialogOpening") == 0) {
         accept_dialog(page, params);
     } else if (strcmp(method, "Page.windowOpen") == 0) {
         jb_page_note(page, "a visit has one tab, so navigate to the window that the page wanted: ",
-                     jb_devtools_text(params, "url"));
+                     jb_json_peek_text(params, "url"));
     } else if (strcmp(method, "Page.downloadWillBegin") == 0) {
         jb_page_note(page, "a visit keeps no files, so this was not downloaded: ",
-                     jb_devtools_text(params, "url"));
+                     jb_json_peek_text(params, "url"));
     } else if (strcmp(method, "Inspector.targetCrashed") == 0) {
         page->loading = false;
         jb_page_note(page, "the tab crashed: navigate to load it again", "");

@@ -144,8 +144,11 @@ uint8_t *jb_engine_read_module(jb_engine *engine, jb_wasm_ending ending, size_t 
     struct stat info = { 0 };
     uint8_t *bytes = fd < 0 || fstat(fd, &info) < 0 ? NULL : malloc((size_t)info.st_size + 1);
     ssize_t got = bytes ? 1 : -1;
-    for (*len = 0; got > 0 && *len<(size_t)info.st_size; *len += got> 0 ? (size_t)got : 0)
-        got = read(fd, bytes + *len, (size_t)info.st_size - *len);
+    size_t size = (size_t)info.st_size;
+    for (*len = 0; got > 0 && *len < size;) {
+        got = read(fd, bytes + *len, size - *len);
+        *len += got > 0 ? (size_t)got : 0;
+    }
     if (got < 0)
         jb_engine_stop(engine, ending, "it cannot be read: %s", strerror(errno));
     return bytes;

@@ -8,6 +8,7 @@
 #include "host/child.h"
 #include "host/fd.h"
 #include "host/file.h"
+#include "host/memory_file.h"
 
 #define ARENA_CAP_BYTES (64 * JB_MIB)
 
@@ -43,18 +44,17 @@ static jb_status call(jb_arena *arena, jb_strings argv, const char *name, jb_byt
     jb_strings_add(arena, &argv, name);
     jb_strings_add(arena, &argv, NULL);
     JB_TRY(jb_arena_check(arena, err));
-    JB_AUTO(jb_fd_drop) int in = memfd_create("stdin", MFD_CLOEXEC);
+    JB_AUTO(jb_fd_drop) int in = jb_memory_file("stdin", input);
     JB_AUTO(jb_fd_drop) int out = memfd_create("stdout", MFD_CLOEXEC);
     JB_AUTO(jb_fd_drop) int errors = memfd_create("stderr", MFD_CLOEXEC);
     JB_AUTO(jb_fd_drop) int process = -1;
-    if (in < 0 || out < 0 || errors < 0 || !jb_fd_write(in, input) || lseek(in, 0, SEEK_SET) < 0)
+    if (in < 0 || out < 0 || errors < 0)
         return jb_fail_errno(err, "cannot start %s", argv.items[0]);
     JB_TRY(jb_child_start((const int[]){ in, out, errors, -1 }, execute, (void *)argv.items,
                           &process, err));
-    siginfo_t end = { 0 };
-    while (waitid(P_PIDFD, (id_t)process, &end, WEXITED) < 0)
-        if (errno != EINTR)
-            return jb_fail_errno(err, "cannot wait for %s", argv.items[0]);
+    siginfo_t end = jb_child_wait(process, 0);
+    if (!end.si_pid)
+        return jb_fail_errno(err, "cannot wait for %s", argv.items[0]);
     if (end.si_code == CLD_EXITED && end.si_status == NOT_STARTED)
         return jb_fail(err, JB_E_UNSUPPORTED,
                        "cannot start %s: run this on a host that submits Slurm jobs, with Slurm's "

@@ -10,6 +10,7 @@
 #include "host/fd.h"
 #include "host/file.h"
 #include "host/lines.h"
+#include "host/replace.h"
 
 typedef struct {
     jb_line_reader items;
@@ -37,14 +38,11 @@ static jb_status publish_key(jb_arena *arena, const char *home, jb_error *err)
     JB_TRY(jb_own_key_learn(arena, &key, err));
     const char *path = jb_arena_format(arena, "%s.pub", home);
     const char *line = jb_arena_format(arena, "%s\n", jb_host_id_of(&key).text);
-    const char *draft = jb_arena_format(arena, "%s.%d", path, getpid());
     JB_TRY(jb_arena_check(arena, err));
     char known[sizeof(jb_host_id)];
     if (jb_file_peek(AT_FDCWD, path, known, sizeof known) && strcmp(known, line) == 0)
         return JB_OK;
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
-    bool written = fd >= 0 && jb_fd_write(fd, jb_str(line));
-    if ((fd >= 0 && close(fd) < 0) || !written || rename(draft, path) < 0)
+    if (!jb_file_replace(AT_FDCWD, path, jb_str(line), 0644))
         return jb_fail_errno(err, "cannot write %.300s", path);
     return JB_OK;
 }
