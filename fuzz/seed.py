@@ -119,7 +119,20 @@ def file_requests() -> set[bytes]:
         request(51, 2, words(2, 0)) + request(47, 3, words(file, 0, 3, file, 9, 2, 0)),
         request(43, 3, words(file, 0, 9, 0)) + request(46, 3, words(file, 0, 3)),
     ]
-    return {start + step for step in steps} | {b"\0" + words(1 << 32 | 42, 1, 1, 0, 0) + b"a\0"}
+
+    def kept(node: int, parent: int, mode: int, name: bytes, *handles: int) -> bytes:
+        copied = b"" if parent or node == 1 else b"bytes"
+        fixed = (node, parent, mode, len(name), len(handles), bool(copied), 1, node, len(copied))
+        opened = b"".join(struct.pack("<3I", handle, 2, 1) for handle in handles)
+        return struct.pack("<6I3Q32x", *fixed) + name + opened + copied
+
+    table = kept(1, 0, 0o40755, b"") + kept(2, 1, 0o40700, b"a", folder)
+    table += kept(3, 2, 0o100600, b"file", file) + kept(4, 1, 0o40700, b"own")
+    table += kept(7, 0, 0o100600, b"", 63, 70) + kept(8, 2, 0o140600, b"socket")
+    table += kept(9, 4, 0o100600, b"secret") + bytes(80)
+    woken = b"\2" + len(table).to_bytes(2, "little") + table
+    raw = b"\0" + words(1 << 32 | 42, 1, 1, 0, 0) + b"a\0"
+    return {first + step for first in (start, woken) for step in steps} | {raw}
 
 
 def witnessed(unit: Any) -> set[bytes]:
@@ -206,6 +219,7 @@ def seeds() -> dict[str, set[bytes]]:
             b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
             b'\x01DELETE /a HTTP/1.1\r\nIf-Match: "b3:' + b"A" * 43 + b'"\r\n\r\n',
         },
+        "parked": {(CONFORMANCE.parent / "tests/fixtures/memory-1/memory").read_bytes()},
         "vm_files": file_requests(),
         "witness": witnessed(confidential["unit"]),
         "vm_net": {

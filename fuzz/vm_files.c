@@ -2,11 +2,13 @@
  * read nor changed. The server's thread has a small tmpfs of its own for a root.
  *
  * If the first byte is zero the rest is the lane as it is. Otherwise each request is three bytes,
- * its operation, node and length, and then its body. */
+ * its operation, node and length, and then its body. If it is two, the table of a parked guest's
+ * files comes before those, behind two bytes of length. */
 #include <fcntl.h>
 #include <linux/mount.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -23,6 +25,7 @@ enum { FIRST_FREE_FD = 63 };
 
 typedef struct {
     int root, lane;
+    jb_bytes table;
 } server;
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -54,6 +57,22 @@ static int make_root(void)
     return root;
 }
 
+/* A table that we wrote may meet a file that has gone, but is never taken for damaged. */
+static void save_and_restore(jb_files **files, const jb_strings *hidden)
+{
+    JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(64 * JB_MIB);
+    jb_reader table = { 0 };
+    jb_error err;
+    int fd = memfd_create("table", 0);
+    bool saved = jb_files_save(*files, fd, JB_MIB, &err) == JB_OK;
+    REQUIRE(lseek(fd, 0, SEEK_SET) == 0 &&
+            jb_fd_read(&arena, fd, 32 * JB_MIB, &table.rest, &err) == JB_OK);
+    close(fd);
+    jb_files_drop(files);
+    REQUIRE(jb_files_new(hidden, files, &err) == JB_OK);
+    REQUIRE(!saved || jb_files_restore(*files, &table, "/a", &err) != JB_E_MALFORMED);
+}
+
 static void *serve(void *context)
 {
     const server *s = context;
@@ -65,7 +84,11 @@ static void *serve(void *context)
     jb_files *files = NULL;
     const jb_strings hidden_paths = { hidden, 1 };
     REQUIRE(jb_files_new(&hidden_paths, &files, &err) == JB_OK);
-    jb_status status = jb_files_serve(files, s->lane, &err);
+    jb_status status = JB_OK;
+    if (!s->table.len || jb_files_restore(files, &(jb_reader){ s->table }, "/a", &err) == JB_OK) {
+        status = jb_files_serve(files, s->lane, &err);
+        save_and_restore(&files, &hidden_paths);
+    }
     jb_files_drop(&files);
     REQUIRE(status == JB_OK || status == JB_E_MALFORMED);
     for (int fd = FIRST_FREE_FD; fd < 2 * FIRST_FREE_FD; fd++)
@@ -74,7 +97,7 @@ static void *serve(void *context)
     return NULL;
 }
 
-static jb_bytes requests_in(jb_arena *arena, jb_bytes input)
+static jb_bytes requests_in(jb_arena *arena, jb_bytes input, jb_bytes *table)
 {
     jb_reader reader = { input };
     jb_buffer lane = jb_buffer_in(arena);
@@ -83,6 +106,9 @@ static jb_bytes requests_in(jb_arena *arena, jb_bytes input)
     jb_error err;
     if (jb_read(&reader, 1, &part, &err) != JB_OK || !part.data[0])
         return reader.rest;
+    if (part.data[0] == 2 && jb_read(&reader, 2, &part, &err) == JB_OK &&
+        jb_read(&reader, part.data[0] | (size_t)part.data[1] << 8, table, &err) != JB_OK)
+        *table = reader.rest;
     while (jb_read(&reader, 3, &part, &err) == JB_OK &&
            jb_read(&reader, part.data[2], &body, &err) == JB_OK) {
         struct fuse_in_header head = { .opcode = part.data[0],
@@ -100,8 +126,8 @@ static void fuzz_one(jb_arena *arena, jb_bytes input)
     int ends[2];
     pthread_t thread;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    server s = { make_root(), ends[1] };
-    jb_bytes requests = requests_in(arena, input);
+    server s = { make_root(), ends[1], { 0 } };
+    jb_bytes requests = requests_in(arena, input, &s.table);
     REQUIRE(!requests.len || send(ends[0], requests.data, requests.len, MSG_DONTWAIT) > 0);
     shutdown(ends[0], SHUT_WR);
     REQUIRE(pthread_create(&thread, NULL, serve, &s) == 0);

@@ -107,7 +107,7 @@ static int execute(jb_arena *arena, const char *name, jb_strings argv, bool expl
         say_result(arena, result,
                    suspended ? "Suspended" : jb_outcome_text(arena, &result->outcome), explained,
                    quiet);
-    if (suspended && !quiet)
+    if (jb_durable_has_process(&run) && !quiet)
         jb_say("`joulebox durable resume %s` lets it go on", name);
     if (status != JB_OK)
         jb_say("it ran, but is not yet in the record of %s: %s", name, err.text);

@@ -183,7 +183,7 @@ static jb_status attend(jb_watch *watch, bool *calls_over, jb_error *err)
     /* Before the network, which may hear this news while it waits for a socket. */
     if (waits[NEWS].revents)
         jb_jail_hear(jail);
-    if (waits[GUEST].revents)
+    if (waits[GUEST].revents && watch->parley)
         watch->parley->ended = watch->limits.over = true;
     if (waits[NETWORK].revents || now_us >= net_due_us)
         jb_net_step(watch->net);

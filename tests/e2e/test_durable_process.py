@@ -10,8 +10,9 @@ import time
 import durables
 import pytest
 from durables import Run, refused, started
+from evidence import content_id
 from guest_host import host_file
-from harness import PYTHON, read_line, wait_until
+from harness import PYTHON, REPOSITORY, read_line, wait_until
 from mcp_client import Client
 from terminal import Terminal
 
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.slow
 S5 = ["--tier", "S5", "--allow-emulation", "--memory", "64M"]
 LASTING = [*S5, "--cpu-time", "1h", "--timeout", "1h", "--energy", "1000000J"]
 SUSPENDED = 128 + signal.SIGTSTP
-PATIENCE = 600
+PATIENCE = 300
 
 # It answers each line with what only the same process, with the same files, could say.
 COUNTER = """
@@ -80,6 +81,16 @@ def suspend(run, process):
     snapshot = run.suspend("--json", timeout=PATIENCE).ok().json["snapshot"]
     assert "memory" in snapshot
     return snapshot, process.finish().expect(SUSPENDED)
+
+
+def stop_without_snapshot(run, process):
+    process.send_signal(signal.SIGSTOP)  # its Supervisor is in another session
+    asker = run.spawn("suspend")
+    wait_until((run.folder / "memory").exists, PATIENCE)
+    asker.kill()
+    process.kill()
+    process.wait()
+    return run.folder / "memory"
 
 
 def host_id(box):
@@ -212,12 +223,7 @@ def test_s13_a_kill_after_the_guest_has_stopped_loses_no_process(one_box):
     run = started(one_box, *LASTING)
     process = talk(run, "exec", "sh", "-c", ECHO)
     assert ask(process, "a") == ["1", "a"]
-    process.send_signal(signal.SIGSTOP)  # its Supervisor is in another session
-    asker = run.spawn("suspend")
-    wait_until((run.folder / "memory").exists, PATIENCE)
-    asker.kill()
-    process.kill()
-    process.wait()
+    stop_without_snapshot(run, process)
     refused(run.sh("true"), "resume it first", status=125)
     assert talk(run, "resume").finish(b"b\n", PATIENCE).ok().out == "2 b\n"
     assert run.kinds() == ["Started", "Executed", "Executed"]
@@ -276,3 +282,30 @@ def test_s13_a_process_is_suspended_and_resumed_over_mcp(one_box):
     (run.workspace() / "go").touch()
     assert client.reply(number, "durable_resume").ok()["stdout"] == "kept\n"
     client.close()
+
+
+def test_a_memory_of_format_1_is_read_and_needs_its_own_monitor(one_box):
+    run = started(one_box, *LASTING)
+    stored = (REPOSITORY / "tests/fixtures/memory-1/memory").read_bytes()
+    one_box.write(run.folder / "memory", stored, 0o600)
+    refused(run.resume(timeout=PATIENCE), "its runtime was qemu-tcg/0.0.0", status=125)
+    pieces = durables.folder(durables.entry("00000000", durables.FILE, stored, 0, 0))
+    assert run.facts()["snapshot"]["memory"] == content_id(pieces)
+
+
+def test_a_run_is_sealed_once_its_image_has_reached_the_monitor(one_box):
+    run = started(one_box, *LASTING)
+    process = talk(run, "exec", "sh", "-c", ECHO)
+    assert ask(process, "a") == ["1", "a"]
+    whole = stop_without_snapshot(run, process).read_bytes()
+    (run.folder / "memory").write_bytes(whole.replace(b"QEVM", b"junk", 1))
+    assert "did not wake" in run.resume(timeout=PATIENCE).expect(128 + signal.SIGABRT).err
+    assert run.kinds() == ["Started", "Executed", "Executed", "Suspended"]
+
+
+def test_s13_a_guest_that_vouches_is_not_suspended(one_box):
+    run = started(one_box, *LASTING[2:], "--tier", "S6", "--allow-software-tee")
+    process = talk(run, "exec", "sh", "-c", ECHO)
+    wait_until(lambda: run.facts()["state"] == "running", PATIENCE)
+    refused(run.suspend(timeout=PATIENCE), "from S6 up")
+    assert process.finish(b"a\n", PATIENCE).ok().out == "1 a\n"

@@ -23,6 +23,6 @@ JB_MUST_USE jb_status jb_files_serve(jb_files *files, int lane, jb_error *err);
 JB_MUST_USE jb_status jb_files_save(jb_files *files, int to, uint64_t copy_bytes, jb_error *err);
 
 /* Reads that back into new `files`, before the process has opened anything else. The nameless files
- * are made again in `folder`. */
+ * are made again in `folder`, the workspace's absolute path, and so are its sockets. */
 JB_MUST_USE jb_status jb_files_restore(jb_files *files, jb_reader *table, const char *folder,
                                        jb_error *err);

@@ -2,6 +2,7 @@
  * find it, so a forged table reaches nothing that the unit could not. */
 #include <stdlib.h>
 
+#include "base/path.h"
 #include "engine/microvm/files_kept.h"
 #include "host/fd.h"
 #include "host/file.h"
@@ -57,7 +58,7 @@ static bool find(restoring *r, struct stat *info)
     JB_AUTO(jb_spot_drop) jb_spot spot = JB_NO_SPOT;
     if (!r->parent || jb_spot_in(r->files, 0, r->parent, r->name, &spot) != 0)
         return false;
-    if (S_ISSOCK(r->kept.mode))
+    if (S_ISSOCK(r->kept.mode) && jb_path_within(spot.path, r->folder))
         mknodat(spot.folder, r->name, r->kept.mode & (S_IFMT | 0777), 0);
     return fstatat(spot.folder, r->name, info, AT_SYMLINK_NOFOLLOW) == 0 &&
            !((info->st_mode ^ r->kept.mode) & S_IFMT);

@@ -1,6 +1,7 @@
 #include "engine/microvm/parking.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -26,10 +27,13 @@ static jb_status read_image(jb_arena *arena, const jb_vm_task *task, jb_bytes im
 {
     jb_reader reader = { image };
     jb_bytes shape = { 0 };
+    char workspace[PATH_MAX];
+    if (!getcwd(workspace, sizeof workspace))
+        return jb_fail_errno(err, "cannot find the workspace");
     JB_TRY(jb_read(&reader, sizeof parking->shape, &shape, err));
     memcpy(&parking->shape, shape.data, shape.len);
     JB_TRY(jb_vm_servers_new_files(arena, task, &parking->files, err));
-    JB_TRY(jb_files_restore(parking->files, &reader, ".", err));
+    JB_TRY(jb_files_restore(parking->files, &reader, workspace, err));
     parking->machine.saved_at = image.len - reader.rest.len;
     return JB_OK;
 }

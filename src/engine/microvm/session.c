@@ -63,8 +63,8 @@ static jb_status wake(session *s, jb_error *err)
 {
     umask(0);
     JB_TRY(jb_vm_streams_rejoin(s->arena, s->vm, &s->parking.shape, &s->streams, err));
-    JB_TRY(jb_vm_parking_wake(&s->parking, s->vm, err));
-    return start_servers(s, err);
+    s->phase = PREPARING;
+    return jb_vm_parking_wake(&s->parking, s->vm, err);
 }
 
 static jb_status give_order(session *s, jb_error *err)
@@ -105,15 +105,23 @@ static bool is_admitted_image(const jb_vm_task *task)
             info.st_ctim.tv_nsec == shared->image.changed.tv_nsec);
 }
 
+static jb_status note_start(const jb_vm_task *task, jb_error *err)
+{
+    if (!is_admitted_image(task))
+        return jb_fail(err, JB_E_DENIED, "%.300s changed after it was hashed: try again",
+                       task->program);
+    return unlink(task->path) < 0 ? jb_fail_errno(err, "cannot note the unit's start") : JB_OK;
+}
+
+/* A guest that wakes reaches no file until its image is spent. */
 static jb_status let_go(session *s, jb_error *err)
 {
-    if (!is_admitted_image(s->task))
-        return jb_fail(err, JB_E_DENIED, "%.300s changed after it was hashed: try again",
-                       s->task->program);
-    if (s->parking.machine.wakes)
+    if (s->parking.machine.wakes) {
         JB_TRY(jb_vm_parking_ask_leave(&s->parking, err));
-    if (unlink(s->task->path) < 0)
-        return jb_fail_errno(err, "cannot note the unit's start");
+        JB_TRY(start_servers(s, err));
+    } else {
+        JB_TRY(note_start(s->task, err));
+    }
     s->phase = RUNNING;
     JB_TRY(say(s, JB_SAY_GO, (jb_bytes){ 0 }, err));
     return jb_vm_streams_follow(&s->streams) ? JB_OK : jb_fail_errno(err, "the guest has gone");
@@ -326,6 +334,8 @@ jb_status jb_vm_session(jb_arena *arena, jb_vm_task *task, jb_vm *vm, jb_error *
     jb_vm_parking parking;
     JB_TRY(jb_vm_parking_open(arena, task, &parking, err));
     const jb_machine *machine = &parking.machine;
+    if (machine->wakes) /* the image is the unit's work, so the run is sealed from here on */
+        JB_TRY(note_start(task, err));
     if ((machine->beside_image ? jb_vm_start_apart : jb_vm_driver_of(machine->kind)->start)(
             arena, machine, task->work, deadline_us, vm, err) != JB_OK)
         return add_last_words(&(session){ .vm = vm }, err);

@@ -1,7 +1,8 @@
 /* One run in a guest, as the monitor sees it: from the first word to the agent to its last.
  *
  * Until it has been told to go, the agent has run nothing but our code. After that nothing that it
- * says is trusted, beyond being the unit's own account of how it ended. */
+ * says is trusted, beyond being the unit's own account of how it ended. One that was parked is
+ * never trusted. */
 #pragma once
 
 #include "engine/microvm/order.h"
