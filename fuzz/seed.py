@@ -117,6 +117,7 @@ def file_requests() -> set[bytes]:
         request(20, 3, words(file, 1)) + request(23, 3, words(9)) + request(2, 4, words(1)),
         request(21, 3, words(1), b"user.a\0b") + request(22, 3, words(9), b"user.a\0"),
         request(51, 2, words(2, 0)) + request(47, 3, words(file, 0, 3, file, 9, 2, 0)),
+        request(14, 3, words(3)),  # open neither to read nor to write
         request(43, 3, words(file, 0, 9, 0)) + request(46, 3, words(file, 0, 3)),
     ]
 

@@ -230,13 +230,13 @@ def test_s13_a_kill_after_the_guest_has_stopped_loses_no_process(one_box):
     refused(run.resume(), "not suspended")
 
 
-def test_connections_are_reset_and_new_ones_are_made(one_box):
+def test_connections_are_reset_and_the_grants_still_hold(one_box):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(PATIENCE)
         port = server.getsockname()[1]
-        run = started(one_box, *LASTING, "--net", f"localhost:{port}")
+        run = started(one_box, *LASTING, "--net", f"localhost:{port}", "--deny-exec", "/usr/bin/ls")
         dial = f"exec 3<> /dev/tcp/127.0.0.1/{port}"
-        script = f"{dial}; echo a >&3; cat <&3; {dial}; echo b >&3; head -n1 <&3"
+        script = f"{dial}; echo a >&3; cat <&3; ls; {dial}; echo b >&3; head -n1 <&3"
         process = run.spawn("exec", "bash", "-c", script)
         with server.accept()[0] as first:
             assert first.recv(2) == b"a\n"
@@ -249,6 +249,7 @@ def test_connections_are_reset_and_new_ones_are_made(one_box):
             second.sendall(b"c\n")
             result = process.finish(timeout=PATIENCE).ok()
     assert result.out == "c\n" and "Connection reset" in result.err
+    assert "denied /usr/bin/ls" in result.err
 
 
 def test_a_process_keeps_its_terminal(one_box):
@@ -276,19 +277,20 @@ def test_s13_a_process_is_suspended_and_resumed_over_mcp(one_box):
     wait_until((run.workspace() / "ready").exists, PATIENCE)
     assert "memory" in client.call("durable_suspend", name="work").ok()["snapshot"]
     stopped = client.reply(number, "durable_exec")
-    assert (stopped["state"], stopped["stdout"]) == ("suspended", "before\n")
+    assert stopped["state"] == "suspended"
     number = client.start("durable_resume", name="work")
     wait_until(lambda: run.facts()["state"] == "running", PATIENCE)
     (run.workspace() / "go").touch()
-    assert client.reply(number, "durable_resume").ok()["stdout"] == "kept\n"
+    rest = client.reply(number, "durable_resume").ok()
+    assert stopped["stdout"] + rest["stdout"] == "before\nkept\n"
     client.close()
 
 
-def test_a_memory_of_format_1_is_read_and_needs_its_own_monitor(one_box):
+def test_a_memory_of_format_1_is_read_and_held_to_what_it_needs(one_box):
     run = started(one_box, *LASTING)
     stored = (REPOSITORY / "tests/fixtures/memory-1/memory").read_bytes()
     one_box.write(run.folder / "memory", stored, 0o600)
-    refused(run.resume(timeout=PATIENCE), "its runtime was qemu-tcg/0.0.0", status=125)
+    refused(run.resume(timeout=PATIENCE), "its image_id was b3:AAAA", status=125)
     pieces = durables.folder(durables.entry("00000000", durables.FILE, stored, 0, 0))
     assert run.facts()["snapshot"]["memory"] == content_id(pieces)
 

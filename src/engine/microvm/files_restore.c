@@ -118,7 +118,8 @@ static jb_status open_handle(restoring *r, jb_node *node, jb_kept_handle handle,
                              jb_error *err)
 {
     jb_files *files = r->files;
-    if (handle.access > O_RDWR || handle.use > JB_USE_RUNNING || handle.fd >= JB_NODE_HANDLES_MAX)
+    if (handle.access > O_ACCMODE || handle.use > JB_USE_RUNNING ||
+        handle.fd >= JB_NODE_HANDLES_MAX)
         return damaged("a handle is out of range", err);
     JB_AUTO(jb_fd_drop)
     int fd = *copy >= 0 ? fcntl(*copy, F_DUPFD_CLOEXEC, 0) : open_again(files, node, handle.access);

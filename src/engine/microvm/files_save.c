@@ -44,7 +44,7 @@ static uint32_t access_of(int fd)
 static int open_to_read(const jb_nodes *nodes, const jb_node *node)
 {
     for (int fd = node->handle; fd >= 0; fd = nodes->handles[fd].next)
-        if (access_of(fd) != O_WRONLY)
+        if (access_of(fd) == O_RDONLY || access_of(fd) == O_RDWR)
             return fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return open(jb_fd_link(node->handle).text, O_RDONLY | JB_FILES_SAFELY);
 }
