@@ -21,9 +21,9 @@ enum { BACKSTOP_MS = 5000 };
 /* Nine processes at once. */
 #define NEST "f() { [ $1 = 0 ] && return; (f $(($1 - 1))) || exit; }; f 8"
 
-#define CGROUP_REMEDY                                                                    \
-    "start it as `systemd-run --user --scope joulebox ...`, or name a delegated cgroup " \
-    "subtree in JOULEBOX_CGROUP"
+/* A scope holds joulebox itself, so no group beneath it can have the memory controller. */
+#define SUBTREE_REMEDY "name a delegated cgroup subtree in JOULEBOX_CGROUP"
+#define CGROUP_REMEDY "start it as `systemd-run --user --scope joulebox ...`, or " SUBTREE_REMEDY
 
 /* Zero leaves the default. */
 typedef struct {
@@ -105,7 +105,8 @@ static jb_finding held_by(jb_arena *arena, jb_method method, const char *detail)
     if (!cost)
         return (jb_finding){ JB_CHECK_WORKS, detail, jb_method_names[method], NULL };
     return (jb_finding){ JB_CHECK_LIMITED, jb_arena_format(arena, "%s, but %s", detail, cost),
-                         jb_method_names[method], CGROUP_REMEDY };
+                         jb_method_names[method],
+                         method == JB_BY_CENSUS ? SUBTREE_REMEDY : CGROUP_REMEDY };
 }
 
 static const char *stopped_at(jb_arena *arena, const char *limit, const char *used)

@@ -35,6 +35,7 @@ def test_without_cgroups_the_cost_and_the_remedy_are_named(make_box):
     text = make_box(JOULEBOX_CGROUP="none").joulebox("doctor").ok().out
     for words in ("LeakSanitizer", "kernel memory", "systemd-run --user --scope"):
         assert words in text
+    assert "kernel memory is not counted fix: name a delegated" in " ".join(text.split())
 
 
 def test_the_state_folder_is_left_as_it_was(box):
