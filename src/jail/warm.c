@@ -153,22 +153,30 @@ static int open_terminal(jb_jail *jail)
                : ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
 }
 
+static bool tell_init(jb_arena *arena, const jb_jail *jail, int fds[JB_COMMAND_FDS])
+{
+    jb_init_command command = { .umask = umask(0) };
+    umask(command.umask);
+    JB_AUTO(jb_fd_drop) int words = write_words(arena, jail, &command);
+    fds[JB_COMMAND_WORDS] = words;
+    return words >= 0 && getrlimit(RLIMIT_NOFILE, &command.files) == 0 &&
+           jb_parcel_send(jail->control, &command, sizeof command, fds, JB_COMMAND_FDS);
+}
+
 jb_status jb_jail_give_command(jb_arena *arena, jb_jail *jail, jb_error *err)
 {
     const jb_setup_plan *plan = &jail->setup.plan;
     JB_AUTO(jb_fd_drop) int terminal = plan->terminal ? open_terminal(jail) : -1;
     if (plan->terminal && terminal < 0)
         return jb_refuse_setup("open a terminal", NULL, errno, err);
-    jb_init_command command = { .umask = umask(0) };
-    umask(command.umask);
-    JB_AUTO(jb_fd_drop) int words = jail->running ? -1 : write_words(arena, jail, &command);
-    JB_TRY(jb_arena_check(arena, err));
-    int fds[JB_COMMAND_FDS] = { [JB_COMMAND_TERMINAL] = terminal, [JB_COMMAND_WORDS] = words };
+    int fds[JB_COMMAND_FDS] = { [JB_COMMAND_TERMINAL] = terminal };
     for (size_t i = 0; i < JB_COUNT(plan->streams); i++)
         fds[i] = plan->streams[i] == JB_STREAM_TERMINAL ? terminal : plan->streams[i];
-    if ((words < 0 && !jail->running) || getrlimit(RLIMIT_NOFILE, &command.files) < 0 ||
-        !jb_parcel_send(jail->running ? jail->setup.handles[JB_HANDLE_PORCH] : jail->control,
-                        &command, sizeof command, fds, JB_COUNT(fds)))
+    int porch = jail->setup.handles[JB_HANDLE_PORCH];
+    bool told = jail->running ? jb_parcel_send(porch, NULL, 0, fds, JB_COMMAND_WORDS)
+                              : tell_init(arena, jail, fds);
+    JB_TRY(jb_arena_check(arena, err));
+    if (!told)
         return jb_refuse_setup("give the jail its command", NULL, errno, err);
     jail->start.terminal = plan->terminal;
     jb_jail_expect_image(jail, &jail->spec->image);

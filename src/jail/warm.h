@@ -28,7 +28,7 @@ jb_jail *jb_jail_unpack(jb_arena *arena, const jb_packed_jail *packed, int fds[J
 /* A place at which the jail no longer shows or hides what the host has there now, or NULL. */
 const jb_place *jb_jail_find_stale(const int fds[JB_JAIL_FDS], const jb_layout *layout);
 
-/* For jb_jail_build and jb_jail_start. An engine that is running already gets the command on
- * JB_HANDLE_PORCH, which was its stdin, and then a byte to go on. */
+/* For jb_jail_build and jb_jail_start. An engine that is running already gets only the streams and
+ * the terminal, on JB_HANDLE_PORCH, which was its stdin, and then a byte to go on. */
 JB_MUST_USE jb_status jb_jail_give_command(jb_arena *arena, jb_jail *jail, jb_error *err);
 JB_MUST_USE jb_status jb_jail_wake(jb_jail *jail, bool foreground, jb_error *err);

@@ -133,6 +133,9 @@ jb_status jb_microvm_hand_over(jb_arena *arena, const jb_plan *plan, const jb_ja
         .image = { !admitted->given_program, admitted->image_info.st_dev,
                    admitted->image_info.st_ino, admitted->image_info.st_ctim },
     };
+    umask(exchange.umask = umask(0));
+    if (getrlimit(RLIMIT_NOFILE, &exchange.files) < 0)
+        return jb_fail_errno(err, "cannot read the limit on descriptors");
     exchange.machine.beside_image = admitted->tree != NULL;
     JB_TRY(jb_microvm_patience(&exchange.machine, &exchange.patience_s, err));
     if (plan->parley) {

@@ -10,6 +10,8 @@
 
 #include "supervisor/microvm.h"
 
+_Static_assert((int)JB_VM_CLAIM_FDS == (int)JB_COMMAND_WORDS, "a monitor gets all but the words");
+
 jb_status jb_slot_admits(const jb_plan *plan, jb_error *err)
 {
     const jb_admitted *admitted = plan->admitted;

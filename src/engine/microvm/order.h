@@ -29,6 +29,9 @@ enum {
     JB_VM_COPIES_MAX = 256,
 };
 
+/* The descriptors of the parcel that a warm guest's monitor gets: the streams, and the terminal. */
+enum { JB_VM_CLAIM_TERMINAL = 3, JB_VM_CLAIM_FDS };
+
 /* One of the jail's places. Its path and text are among the order's strings. */
 typedef struct {
     uint32_t kind, type, modes, sifted, outer;
@@ -114,7 +117,9 @@ typedef struct {
 typedef struct {
     uint32_t protocol;
     jb_machine machine;
-    bool awaits_claim;    /* see claim.h */
+    bool awaits_claim;   /* see claim.h */
+    struct rlimit files; /* the Supervisor's, which the monitor of a warm guest has not inherited */
+    mode_t umask;
     uint32_t patience_s;  /* with a guest that says nothing */
     uint32_t port_count;  /* the published ports come first after this struct */
     uint32_t path_bytes;  /* then two terminated strings: a work folder, and the program */

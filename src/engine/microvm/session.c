@@ -69,13 +69,13 @@ static jb_status wake(session *s, jb_error *err)
 
 static jb_status give_order(session *s, jb_error *err)
 {
+    if (s->phase == WARMING)
+        JB_TRY(jb_vm_await_claim(s->task, err));
     jb_guest_setting setting;
     memset(&setting, 0, sizeof setting);
-    setting.umask = umask(0); /* the guest's kernel applies it */
-    if (getrlimit(RLIMIT_NOFILE, &setting.files) < 0)
-        return jb_fail_errno(err, "cannot read the limit on descriptors");
-    if (s->phase == WARMING)
-        JB_TRY(jb_vm_await_claim(s->task, &setting, err));
+    setting.files = s->task->shared->files;
+    setting.umask = s->task->shared->umask;
+    umask(0); /* the guest's kernel applies it */
     s->report = &s->task->shared->report;
     s->report->answered = true;
     if (!s->task->shared->awaits_claim)
@@ -86,7 +86,6 @@ static jb_status give_order(session *s, jb_error *err)
     for (int fd = 0; fd < 3; fd++)
         s->parking.shape.streams[fd] = (uint8_t)setting.streams[fd];
     s->parking.shape.terminal = setting.terminal;
-    /* Only now, since the servers raise this process's limit on descriptors. */
     if (!s->threads)
         JB_TRY(jb_vm_servers_new_files(s->arena, s->task, &s->parking.files, err));
     JB_TRY(start_servers(s, err));

@@ -20,7 +20,8 @@ typedef struct {
 } jb_offer;
 
 /* Plans `request` anew, warms a slot for it and sends the offer, or one with the failure, on
- * `socket`. It is for a process that exits next, and leaves the slot's descriptors open. `notice`, unless NULL, hears of a wait for a core. */
+ * `socket`. It is for a process that exits next, and leaves the slot's descriptors open. `notice`,
+ * unless NULL, hears of a wait for a core. */
 void jb_pool_warm(const jb_request *request, jb_id terms_id, jb_notice *notice, int socket);
 
 /* Ends a slot that was received and never unpacked, and closes `fds`. */

@@ -55,7 +55,8 @@ static void server_drop(server **held)
 static int warm(void *context)
 {
     const server *s = context;
-    jb_pool_warm(s->order->request, s->terms_id, s->proven ? NULL : s->order->notice, JB_CHILD_CHANNEL);
+    jb_pool_warm(s->order->request, s->terms_id, s->proven ? NULL : s->order->notice,
+                 JB_CHILD_CHANNEL);
     return 0;
 }
 
@@ -67,7 +68,8 @@ static jb_status start_warming(server *s, jb_error *err)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return jb_fail_errno(err, "cannot make a socket");
     s->channel = ends[0];
-    jb_status status = jb_child_start((int[]){ -1, -1, STDERR_FILENO, ends[1] }, warm, s, &s->warmer, err);
+    jb_status status =
+        jb_child_start((int[]){ -1, -1, STDERR_FILENO, ends[1] }, warm, s, &s->warmer, err);
     close(ends[1]);
     return status;
 }
