@@ -32,7 +32,11 @@ bool jb_init_tell(jb_init_news news, int fd)
     };
     /* The unit decides how often it stops, and must not be able to block init with that. */
     int flags = MSG_NOSIGNAL | (news.kind == JB_NEWS_STOPPED ? MSG_DONTWAIT : 0);
-    return jb_sys(SYS_sendmsg, JB_INIT_CONTROL_FD, &message, flags) > 0;
+    int sent = jb_sys(SYS_sendmsg, JB_INIT_CONTROL_FD, &message, flags);
+    /* The Supervisor would wait for lost news for ever, and watch no limit meanwhile. */
+    if (sent < 0 && sent != -EAGAIN && fd < 0)
+        (void)jb_sys(SYS_shutdown, JB_INIT_CONTROL_FD, SHUT_RDWR);
+    return sent > 0;
 }
 
 /* Returns its length, or zero. Its descriptors are left in `groups`. */

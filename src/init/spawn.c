@@ -86,7 +86,7 @@ static void load_filter(jb_filter *filter)
                           &program);
     if (!jb_init_tell((jb_init_news){ .kind = JB_NEWS_LISTENER },
                       require(JB_STEP_SECCOMP, listener)))
-        jb_sys_exit(127);
+        require(JB_STEP_SECCOMP, -ENOBUFS);
 }
 
 /* Init has every signal blocked. SIGUSR1 from it lets the first process go on; a sender from

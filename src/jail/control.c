@@ -116,10 +116,16 @@ jb_status jb_jail_failure(const jb_jail *jail, jb_error *err)
     return jb_refuse_step(jail->failure.step, jail->spec->program, jail->failure.value, err);
 }
 
-/* An order that cannot be sent means that init has gone, which the news will say. */
+/* A lost order could leave the unit running past a limit. So one that cannot be sent cuts the
+ * lifeline: init ends the unit, if it has not gone already, and the news will say so. */
 static void order(jb_jail *jail, jb_order_kind kind, int a, int b)
 {
-    send(jail->control, &(jb_init_order){ kind, a, b }, sizeof(jb_init_order), MSG_NOSIGNAL);
+    jb_init_order message = { kind, a, b };
+    while (send(jail->control, &message, sizeof message, MSG_NOSIGNAL) < 0)
+        if (errno != EINTR) {
+            shutdown(jail->control, SHUT_WR);
+            return;
+        }
 }
 
 /* The answer, or the news of the end if that comes first. */

@@ -72,12 +72,15 @@ jb_status jb_folder_replace(const jb_folder *folder, const char *name, jb_bytes 
     unlinkat(folder->fd, draft, 0);
     struct stat info;
     JB_AUTO(jb_fd_drop) int fd = -1;
-    JB_TRY(jb_folder_open(folder, draft, O_WRONLY | O_CREAT | O_EXCL, &fd, &info, err));
-    if (!jb_fd_write(fd, content) || fsync(fd) < 0 ||
-        renameat(folder->fd, draft, folder->fd, name) < 0) {
+    jb_status status = jb_folder_open(folder, draft, O_WRONLY | O_CREAT | O_EXCL, &fd, &info, err);
+    if (status == JB_OK && (!jb_fd_write(fd, content) || fsync(fd) < 0 ||
+                            renameat(folder->fd, draft, folder->fd, name) < 0)) {
         jb_folder_blame(folder, "write", name, err);
+        status = JB_E_SYSTEM;
+    }
+    if (status != JB_OK) {
         unlinkat(folder->fd, draft, 0);
-        return JB_E_SYSTEM;
+        return status;
     }
     return jb_folder_sync(folder, name, fd, err);
 }
