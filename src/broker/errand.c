@@ -39,8 +39,10 @@ int jb_errand_fork(jb_errands *errands, const jb_trap *trap, const int kept[JB_E
     if (pid < 0)
         return -1;
     if (pid == 0) {
-        if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != supervisor)
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != supervisor) {
+            jb_trap_answer(trap, ENOMEM);
             _exit(1);
+        }
         close_others(trap->listener, kept);
         return 0;
     }

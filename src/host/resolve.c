@@ -52,10 +52,14 @@ static const char *source_of(jb_arena *arena, jb_lookout view, const prefix *don
     return view.look ? view.look(arena, view.context, path) : path;
 }
 
-static mode_t type_of(const char *source)
+static jb_status find_type(const char *source, mode_t *type, jb_error *err)
 {
     struct stat info;
-    return source && lstat(source, &info) == 0 ? info.st_mode & S_IFMT : 0;
+    bool found = source && lstat(source, &info) == 0;
+    if (source && !found && !jb_errno_is_absence(errno))
+        return jb_fail_errno(err, "cannot look at %.300s", source);
+    *type = found ? info.st_mode & S_IFMT : 0;
+    return JB_OK;
 }
 
 jb_status jb_resolve(jb_arena *arena, const char *base, const char *path, jb_links *links,
@@ -85,7 +89,7 @@ jb_status jb_resolve_in(jb_arena *arena, jb_lookout view, const char *base, cons
         if (!prefix_push(&done, start, name.len))
             return jb_fail(err, JB_E_MALFORMED, "the path is longer than %d bytes", PATH_MAX - 1);
         const char *source = source_of(arena, view, &done);
-        type = type_of(source);
+        JB_TRY(find_type(source, &type, err));
         if (type != S_IFLNK)
             continue;
         char text[PATH_MAX];
@@ -105,7 +109,9 @@ jb_status jb_resolve_in(jb_arena *arena, jb_lookout view, const char *base, cons
         type = 0;
     }
     const char *resolved = done.len ? jb_arena_text(arena, jb_str(done.text)) : "/";
+    if (!type)
+        JB_TRY(find_type(source_of(arena, view, &done), &type, err));
     JB_TRY(jb_arena_check(arena, err));
-    *out = (jb_resolved){ resolved, type ? type : type_of(source_of(arena, view, &done)) };
+    *out = (jb_resolved){ resolved, type };
     return JB_OK;
 }

@@ -1,6 +1,7 @@
 /* Resolves a path on the host, and remembers the symbolic links on the way. */
 #pragma once
 
+#include <errno.h>
 #include <sys/types.h>
 
 #include "base/arena.h"
@@ -18,14 +19,22 @@ typedef struct {
 /* Does nothing when the list has a link at that path. */
 void jb_links_add(jb_arena *arena, jb_links *links, jb_link link);
 
+/* Whether a look at a path failed because nothing is there that this user could reach. After any
+ * other error something may be there, and may need hiding. */
+static inline bool jb_errno_is_absence(int os_errno)
+{
+    return os_errno == ENOENT || os_errno == ENOTDIR || os_errno == EACCES || os_errno == EPERM ||
+           os_errno == ELOOP || os_errno == ENAMETOOLONG;
+}
+
 typedef struct {
     const char *path; /* absolute, with no link, "." or ".." */
     mode_t type;      /* its S_IFMT bits, or zero when it does not exist or cannot be reached */
 } jb_resolved;
 
 /* `base` is a resolved folder, for a relative `path`. Parts that do not exist are kept as they are
- * written. Each link that is followed joins `links`, unless that is NULL. Fails on a loop of links
- * and on a path that is too long. */
+ * written. Each link that is followed joins `links`, unless that is NULL. Fails on a loop of links,
+ * on a path that is too long, and with JB_E_SYSTEM when the host cannot say what is there. */
 JB_MUST_USE jb_status jb_resolve(jb_arena *arena, const char *base, const char *path,
                                  jb_links *links, jb_resolved *out, jb_error *err);
 

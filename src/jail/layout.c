@@ -27,12 +27,15 @@ static int by_path(const void *left, const void *right)
     return a->kind != b->kind ? (int)a->kind - (int)b->kind : (int)a->type - (int)b->type;
 }
 
-/* Zero when there is nothing, or nothing that the unit could reach either. */
-static mode_t host_type(const char *path)
+/* Zero when there is nothing, or nothing that the unit could reach either. When the host
+ * cannot say, `doubt` gets its error: a mask that was dropped for that would show what it hides. */
+static mode_t host_type(const char *path, int *doubt)
 {
     struct stat info;
-    if (lstat(path, &info) < 0)
+    if (lstat(path, &info) < 0) {
+        *doubt = jb_errno_is_absence(errno) ? *doubt : errno;
         return 0;
+    }
     return S_ISDIR(info.st_mode) || S_ISLNK(info.st_mode) ? info.st_mode & S_IFMT : S_IFREG;
 }
 
@@ -43,7 +46,7 @@ static bool is_ours(const jb_place *place)
 
 /* Looks at what the host has for a grant, whose `type` so far says whether it names a folder. */
 static jb_status settle_grant(const jb_storage *storage, const jb_place *outer, jb_place *place,
-                              bool *keep, jb_error *err)
+                              bool *keep, int *doubt, jb_error *err)
 {
     bool shown = outer && jb_place_is_granted(outer);
     bool tree = place->type == S_IFDIR;
@@ -53,7 +56,7 @@ static jb_status settle_grant(const jb_storage *storage, const jb_place *outer, 
     *keep = (here | sifted) & ~around;
     if (!*keep)
         return JB_OK;
-    mode_t type = host_type(place->path);
+    mode_t type = host_type(place->path, doubt);
     place->type = type ? type : S_IFREG;
     place->modes = here;
     if (type == S_IFDIR) {
@@ -80,27 +83,27 @@ static unsigned modes_to_displace(const jb_place *place)
 
 /* Whether a place is needed inside `outer`, which is NULL for the root. */
 static jb_status settle(const jb_storage *storage, const jb_place *outer, jb_place *place,
-                        bool *keep, jb_error *err)
+                        bool *keep, int *doubt, jb_error *err)
 {
     *keep = true;
     switch (place->kind) {
     case JB_PLACE_HOST:
     case JB_PLACE_SERVED:
-        return settle_grant(storage, outer, place, keep, err);
+        return settle_grant(storage, outer, place, keep, doubt, err);
     case JB_PLACE_ALIAS:
         *keep = outer && is_ours(outer);
         break;
     case JB_PLACE_DENIED:
-        *keep = outer && jb_place_is_granted(outer) && host_type(place->path) == S_IFDIR;
+        *keep = outer && jb_place_is_granted(outer) && host_type(place->path, doubt) == S_IFDIR;
         break;
     case JB_PLACE_MASK:
         *keep = outer && (place->type ? outer->kind == JB_PLACE_PROC : jb_place_is_granted(outer));
-        *keep = *keep && (place->type || (place->type = host_type(place->path)));
+        *keep = *keep && (place->type || (place->type = host_type(place->path, doubt)));
         break;
     case JB_PLACE_PIN:
         *keep = outer && jb_place_is_granted(outer) &&
                 ((outer->modes | outer->sifted) & modes_to_displace(place)) &&
-                host_type(place->path) == place->type;
+                host_type(place->path, doubt) == place->type;
         place->modes = *keep ? outer->modes : 0;
         place->sifted = *keep ? outer->sifted : 0;
         break;
@@ -108,7 +111,7 @@ static jb_status settle(const jb_storage *storage, const jb_place *outer, jb_pla
         if (!outer || is_ours(outer)) {
             place->kind = JB_PLACE_TEXT;
         } else {
-            mode_t type = host_type(place->path);
+            mode_t type = host_type(place->path, doubt);
             *keep = type && type != S_IFDIR;
         }
         place->modes = JB_READ;
@@ -117,7 +120,7 @@ static jb_status settle(const jb_storage *storage, const jb_place *outer, jb_pla
     case JB_PLACE_TEXT:
     case JB_PLACE_LINK:
         *keep = !outer || is_ours(outer) || strcmp(place->path, "/dev") == 0 ||
-                (place->stamped && !place->probe && host_type(place->path) == S_IFDIR);
+                (place->stamped && !place->probe && host_type(place->path, doubt) == S_IFDIR);
         place->modes = JB_READ;
         break;
     case JB_PLACE_TWIN: /* its source must be made before it */
@@ -128,7 +131,7 @@ static jb_status settle(const jb_storage *storage, const jb_place *outer, jb_pla
         place->modes = JB_READ;
         break;
     case JB_PLACE_TOOL:
-        place->type = host_type(place->text) == S_IFDIR ? S_IFDIR : S_IFREG;
+        place->type = host_type(place->text, doubt) == S_IFDIR ? S_IFDIR : S_IFREG;
         place->modes = JB_READ;
         break;
     case JB_PLACE_IMAGE:
@@ -188,7 +191,10 @@ static jb_status choose(const jb_storage *storage, jb_places *wanted, jb_places 
         if (around && (around->type != S_IFDIR || strcmp(around->path, place.path) == 0))
             continue;
         bool keep = false;
-        JB_TRY(settle(storage, around, &place, &keep, err));
+        int doubt = 0;
+        JB_TRY(settle(storage, around, &place, &keep, &doubt, err));
+        if ((errno = doubt))
+            return jb_fail_errno(err, "cannot look at %.300s", place.path);
         if (!keep)
             continue;
         if (around && is_ours(around))

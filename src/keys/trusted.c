@@ -49,7 +49,8 @@ static jb_status read_keys(jb_arena *arena, int fd, jb_keys *keys, jb_error *err
     JB_JSON_EACH(item, found[KEYS]) {
         jb_public_key key;
         if (++count > JB_TRUSTED_KEYS_MAX)
-            return jb_json_refuse(item, err, "more than %d keys: take some out", JB_TRUSTED_KEYS_MAX);
+            return jb_json_refuse(item, err, "more than %d keys: take some out",
+                                  JB_TRUSTED_KEYS_MAX);
         JB_TRY(jb_json_expect(item, JB_JSON_TEXT, err));
         JB_TRY_IN(jb_public_key_parse(item->text, &key, err), err, "line %u", item->line);
         jb_keys_add(arena, keys, &key);

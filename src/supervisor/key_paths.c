@@ -33,8 +33,14 @@ jb_status jb_key_paths_check_devices(const jb_strings *nodes, const jb_device_ac
         for (size_t d = 0; d < devices->count; d++) {
             struct stat key;
             struct stat given;
-            if (devices->items[d].kind == JB_DEVICE_NODE && stat(nodes->items[n], &key) == 0 &&
-                stat(devices->items[d].path, &given) == 0 && key.st_rdev == given.st_rdev)
+            if (devices->items[d].kind != JB_DEVICE_NODE)
+                continue;
+            bool found =
+                stat(nodes->items[n], &key) == 0 && stat(devices->items[d].path, &given) == 0;
+            if (!found && !jb_errno_is_absence(errno))
+                return jb_fail_errno(err, "cannot tell %.300s from the key's device",
+                                     devices->items[d].path);
+            if (found && key.st_rdev == given.st_rdev)
                 return jb_fail(err, JB_E_DENIED,
                                "the device %.300s leads to the signing key (§7.4), so no unit may "
                                "have it",

@@ -39,14 +39,14 @@ static jb_status find_hidden(jb_arena *arena, jb_strings *folders, jb_links *lin
 
 /* A unit that wrote there would choose the kernel of later runs at S5, and see all that they do. A
  * path that cannot be followed leads to no kernel. */
-static void hide_guest_kernel(jb_arena *arena, const jb_grants *grants, jb_strings *folders,
-                              jb_links *links)
+static jb_status hide_guest_kernel(jb_arena *arena, const jb_grants *grants, jb_strings *folders,
+                                   jb_links *links, jb_error *err)
 {
     bool writes = grants->storage.write.count || grants->storage.delete.count;
     const char *folder = writes ? jb_guest_kernel_folder(arena) : NULL;
-    jb_error ignored;
-    if (folder && access(folder, F_OK) == 0)
-        hide(arena, folder, folders, links, &ignored);
+    if (!folder || (access(folder, F_OK) < 0 && jb_errno_is_absence(errno)))
+        return JB_OK;
+    return hide(arena, folder, folders, links, err) == JB_E_SYSTEM ? JB_E_SYSTEM : JB_OK;
 }
 
 /* In place of a folder that holds the draft, hides all else that is in it. */
@@ -179,7 +179,7 @@ jb_status jb_plan_make_for(jb_arena *arena, const jb_request *request, const jb_
     };
     if (plan.engine)
         plan.engine->plan_jail(arena, &plan, &wanted);
-    hide_guest_kernel(arena, grants, &hidden, &hidden_links);
+    JB_TRY(hide_guest_kernel(arena, grants, &hidden, &hidden_links, err));
     const char *sensor = jb_meter_private_folder(plan.meter);
     if ((sensor && hide(arena, sensor, &hidden, &hidden_links, err) != JB_OK) ||
         jb_key_paths_check_devices(&key_nodes, &devices, err) != JB_OK ||
