@@ -3,9 +3,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/number.h"
 #include "codec/json.h"
+#include "host/fd.h"
+#include "host/file.h"
 
 /* Stops the fuzzer when a property does not hold. */
 #define REQUIRE(property) \
@@ -28,6 +31,14 @@ static inline jb_bytes jcs(jb_arena *arena, const jb_json *value)
     jb_error err;
     REQUIRE(jb_jcs(arena, value, &bytes, &err) == JB_OK);
     return bytes;
+}
+
+/* A file that holds the bytes, open at its start. */
+static inline int file_of(jb_bytes bytes)
+{
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    REQUIRE(pwrite(fd, bytes.data, bytes.len, 0) == (ssize_t)bytes.len);
+    return fd;
 }
 
 static inline jb_json *parse(jb_arena *arena, jb_bytes text)

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import itertools
 import json
 import ssl
 import struct
@@ -169,6 +170,43 @@ def archives() -> set[bytes]:
     return {bytes(5) + b"".join(bytes([len(each)]) + each for each in objects[:n]) for n in (3, 4)}
 
 
+def state_files() -> set[bytes]:
+    """In the form that state.c reads."""
+    names = ["store-1/key.json", "store-1/trusted.json", "store-1/sequence.json"]
+    names += ["secret-1/example.secret", "store-1/runs.jsonl"]
+    names += ["builds-1/builds.jsonl", "builds-1/builds-head.json"]
+    files = [(CONFORMANCE.parent / "tests/fixtures" / name).read_bytes() for name in names]
+    files[4:6] = [lines.splitlines(keepends=True)[0] for lines in files[4:6]]
+    return {bytes([choice]) + file for choice, file in enumerate(files)}
+
+
+def command_lines() -> set[bytes]:
+    lines = [
+        "--memory=1.5GiB --cpu-time 1h30m --timeout 250ms --energy 0.1Wh --max-processes max true",
+        "--rw . --read /usr/**/*.h --deny ~/.ssh --deny-write src --mount /tmp:/m --cwd / -- ls",
+        "--net *.example:443 --net [::1]:80 --listen 8080 --credential a --env A=b --tier S3 a",
+        "--display 800x600 --browser https://a.example --kv a --no-exec --challenge " + "00" * 32,
+    ]
+    return {line.replace(" ", "\n").encode() for line in lines} | {
+        "\n".join(pair).encode() for line in lines for pair in itertools.pairwise(line.split())
+    }
+
+
+def browser_messages() -> set[bytes]:
+    url = "https://a.example/"
+    events = {
+        "Page.frameStartedLoading": {"frameId": "top"},
+        "Page.frameNavigated": {"frame": {"unreachableUrl": url}},
+        "Log.entryAdded": {"entry": {"source": "network", "url": url, "text": "a"}},
+        "Page.javascriptDialogOpening": {"message": "\x1b[2J"},
+        "Page.windowOpen": {"url": url},
+    }
+    return {
+        json.dumps({"method": method, "params": params}).encode() + b'\0{"id":1,"result":{}}\0'
+        for method, params in events.items()
+    }
+
+
 def seeds() -> dict[str, set[bytes]]:
     files = [vector["file"] for vector in vectors("grants.json", "accepted", "refused")]
     bundles = [vector["bundle"] for vector in vectors("bundles.json", "valid", "invalid")]
@@ -212,6 +250,31 @@ def seeds() -> dict[str, set[bytes]]:
                 b'{"top_p": 1e-1, "messages": [{"content": [{"image_url": {"url": "data:,"}}]}]}',
             )
             for rest in (b"\r\nhi", b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n")
+        },
+        "devtools": browser_messages(),
+        "encoding": {
+            b"00ff",
+            b"-_8",
+            b"+/8=\n",
+            b"6MkhaXgBZDvotDkL5257faiztiGiC2QtKLGpbnnEGta2doK",
+        },
+        "executable": {
+            Path("/bin/true").read_bytes()[:1024],
+            static_program(3),
+            b"#! /usr/bin/env -S sh -e\r\n",
+        },
+        "options": command_lines(),
+        "state": state_files(),
+        "tables": {b"36 35 98:0 /a\\040b /c rw master:1 - ext4 /dev/root rw", b"Tgid:\t7\n"},
+        "tool_run": {json.dumps({"argv": ["a"], "grants": file}).encode() for file in files}
+        | {
+            b'{"language":"python","code":"1","stdin":{"base64":"AA=="},"files":{"a/b":"c"}}',
+            b'{"wasm_base64":"AGFzbQEAAAA=","challenge":"' + b"00" * 32 + b'"}',
+        },
+        "vm_report": {
+            struct.pack("<II", kind, len(body)) + body
+            for kind in range(10, 20)
+            for body in (b"/a\0\0--allow-exec\0a\0", bytes(12) + b"/a", bytes(8) + b"/a")
         },
         "tee": hardware_evidence(),
         "talk": {

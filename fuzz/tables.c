@@ -1,0 +1,37 @@
+/* The kernel's tables of mounts and of mappings, in which a unit chooses the paths. Any line of the
+ * first is read within its bounds, and a path comes out of each as it went in. */
+#include "broker/code.c" // NOLINT(bugprone-suspicious-include): for its reader, without a process
+#include "fuzz.h"
+#include "host/mounts.c" // NOLINT(bugprone-suspicious-include): likewise
+
+/* As the kernel writes a path, where the characters of `special` are. */
+static const char *escaped(jb_arena *arena, const char *path, const char *special)
+{
+    jb_buffer text = jb_buffer_in(arena);
+    for (; *path; path++)
+        if (strchr(special, *path))
+            jb_buffer_add_text(&text, jb_arena_format(arena, "\\%03o", *path));
+        else
+            jb_buffer_add_byte(&text, (uint8_t)*path);
+    return jb_buffer_text(&text);
+}
+
+static void fuzz_one(jb_arena *arena, jb_bytes input)
+{
+    const char *path = jb_arena_format(arena, "/%s", jb_arena_text(arena, input));
+    jb_mount mount;
+    uint64_t number = 0;
+    (void)read_line(arena, input, &mount);
+    (void)jb_field_number(path + 1, "Tgid:", &number);
+    const char *field = escaped(arena, path, " \t\n\\");
+    const char *line = jb_arena_format(arena, "1 1 0:1 %s %s rw - tmpfs none rw", field, field);
+    REQUIRE(read_line(arena, jb_str(line), &mount) && strcmp(mount.type, "tmpfs") == 0);
+    REQUIRE(strcmp(mount.root, path) == 0 && strcmp(mount.point, path) == 0);
+
+    field = escaped(arena, path, "\n");
+    line = jb_arena_format(arena, "1000-2000 r-xp 00000000 fe:01 7     %s\n", field);
+    JB_AUTO(map_list_drop) map_list list = { .file = fdopen(file_of(jb_str(line)), "r") };
+    mapping mapped;
+    REQUIRE(map_list_next(&list, &mapped) && mapped.inode == 7 && strcmp(mapped.path, field) == 0);
+    REQUIRE(!map_list_next(&list, &mapped));
+}
