@@ -2,6 +2,7 @@
 #include "cli/durable.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,7 +10,9 @@
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "cli/usage.h"
+#include "host/clock.h"
 #include "host/fd.h"
+#include "host/file.h"
 
 enum { JSON, WITHOUT_PROCESS, OPTIONS };
 
@@ -105,15 +108,24 @@ static jb_status export_to(jb_durable *run, const char *path, jb_error *err)
     if (lstat(path, &info) == 0 && !S_ISREG(info.st_mode))
         return jb_fail(err, JB_E_DENIED, "%.300s is not a regular file: name one, or - for stdout",
                        path);
-    char *draft = (char *)jb_arena_format(run->arena, "%s.XXXXXX", path);
+    const char *slash = strrchr(path, '/');
+    const char *folder =
+        slash ? jb_arena_text(run->arena, jb_bytes_of(path, (size_t)(slash - path) + 1)) : "./";
+    const char *draft =
+        jb_arena_format(run->arena, "%s.joulebox-%d-%" PRIx64, folder, getpid(), jb_steady_us());
     JB_TRY(jb_arena_check(run->arena, err));
-    JB_AUTO(jb_fd_drop) int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
+    /* Where it can have no name until it is whole, a kill leaves no part of it. */
+    JB_AUTO(jb_fd_drop) int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    bool named = fd < 0;
+    if (named && (fd = open(draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600)) < 0)
         return jb_fail_errno(err, "cannot write %.300s", path);
     jb_status status = jb_durable_export(run, fd, err);
-    if (status == JB_OK && (fsync(fd) < 0 || rename(draft, path) < 0 || syncfs(fd) < 0))
+    bool whole = status == JB_OK && fsync(fd) == 0;
+    if (whole && !named)
+        named = linkat(AT_FDCWD, jb_fd_link(fd).text, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) == 0;
+    if (status == JB_OK && (!whole || !named || rename(draft, path) < 0 || syncfs(fd) < 0))
         status = jb_fail_errno(err, "cannot write %.300s", path);
-    if (status != JB_OK)
+    if (status != JB_OK && named)
         unlink(draft);
     return status;
 }

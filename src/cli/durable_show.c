@@ -98,7 +98,12 @@ int jb_command_durable_show(jb_arena *arena, char *const *argv)
     int status = 0;
     if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &status))
         return status;
-    jb_json *segments = jb_json_array(arena);
+    if (jb_usage_has(&args, JSON) && jb_usage_has(&args, RECORD)) {
+        jb_say("--json and --record both want stdout: drop one");
+        return JB_EXIT_USAGE;
+    }
+    /* The listing can outgrow the record, which must always be got out. */
+    jb_json *segments = jb_usage_has(&args, RECORD) ? NULL : jb_json_array(arena);
     JB_AUTO(jb_durable_drop)
     jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
     if (jb_durable_open(&run, JB_DURABLE_LOOK, segments, &err) != JB_OK)

@@ -98,6 +98,10 @@ int jb_command_durable_import(jb_arena *arena, char *const *argv)
     if (!read_command(arena, syntax, argv, 2, &c, &status))
         return status;
     const char *path = c.words.items[1];
+    if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO)) {
+        jb_say("an archive does not come from a terminal: redirect stdin, or name a file");
+        return JB_EXIT_USAGE;
+    }
     JB_AUTO(jb_fd_drop)
     int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
@@ -107,7 +111,7 @@ int jb_command_durable_import(jb_arena *arena, char *const *argv)
     }
     JB_AUTO(jb_durable_drop) jb_durable run = jb_durable_named(arena, *c.words.items, -1, jb_say);
     if (jb_durable_import(&run, fd, &c.run.request, &err) != JB_OK) {
-        jb_say("%.300s is not imported: %s", path, err.text);
+        jb_say("%.300s is not imported: %s", strcmp(path, "-") == 0 ? "stdin" : path, err.text);
         return JB_EXIT_REFUSED;
     }
     return tell(&c, &run, "imported");

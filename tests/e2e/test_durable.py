@@ -106,6 +106,8 @@ def test_an_exec_can_be_a_shell_on_a_terminal(user_box):
         terminal.expect("42")
         terminal.expect("attestation")
         assert shell.wait(TIMEOUT) == 3
+    with contextlib.closing(Terminal(user_box.uid)) as terminal:
+        assert Run(user_box, "copy").spawn("import", "-", **terminal.session).wait(TIMEOUT) == 2
     assert (run.workspace() / "file").read_text() == "42\n"
 
 
@@ -148,6 +150,7 @@ def test_names_and_states_are_checked(user_box):
     assert user_box.joulebox("durable", "list", "--json").ok().json == []
     run, longest = started(user_box), started(user_box, name="x" * 64)
     refused(run.start(), "already")
+    refused(run.show("--record", "--json"), "drop one", status=2)
     refused(run.resume(), "not suspended")
     refused(run.export("work.run"), "suspend it first")
     run.suspend().ok()
@@ -159,6 +162,34 @@ def test_names_and_states_are_checked(user_box):
     ]
     longest.remove().ok()
     assert not list((user_box.root / "state.workspaces").iterdir())
+
+
+def test_grants_that_leave_no_workspace_are_refused_at_the_start(user_box):
+    for *options, reason in [
+        ("--read", "/", "leaves no room"),
+        ("--read", "/workspace/data", "leaves no room"),
+        ("--deny", "/workspace/.env", "drop the carve-out"),
+        ("--deny", user_box.root, "covers the run's own workspace"),
+        ("--deny-write", user_box.root, "covers the run's own workspace"),
+    ]:
+        refused(Run(user_box).start(*options), reason)
+    assert not list((user_box.state / "durable").iterdir())
+    run = started(user_box, "--deny", user_box.home, "--deny", "/**/.env")
+    run.sh("touch file").ok()
+    run.suspend().ok()
+    run.export("work.run").ok()
+    elsewhere = {"JOULEBOX_WORKSPACES": user_box.home / "spaces"}
+    refused(Run(user_box, "copy").import_("work.run", env=elsewhere), "covers the run's own")
+
+
+def test_remove_says_when_it_leaves_a_workspace(user_box):
+    elsewhere = {"JOULEBOX_WORKSPACES": user_box.home / "spaces"}
+    run = Run(user_box)
+    run.start(env=elsewhere).ok()
+    assert "is not deleted" in run.remove().ok().err
+    run.start().ok()
+    run.suspend().ok()
+    assert run.remove().ok().err == ""
 
 
 def test_workspaces_can_be_kept_elsewhere(user_box):

@@ -80,6 +80,7 @@ def test_an_archive_grants_nothing(user_box):
     assert copy.facts()["grants_id"] == Run(user_box).facts()["grants_id"]
 
 
+@pytest.mark.slow
 def test_s13_a_damaged_archive_is_refused_and_leaves_nothing(user_box):
     run, archive = exported(user_box)
     copy = Run(user_box, "copy")

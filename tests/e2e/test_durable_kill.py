@@ -1,6 +1,8 @@
 """Durable runs (§13) under kills, and under commands that come at once."""
 
 import itertools
+import os
+import shutil
 import signal
 import subprocess
 
@@ -10,6 +12,23 @@ from harness import wait_until
 from holders import stub
 
 FILL = "mkdir d; echo one > d/a; ln -s d/a l"
+# A copy of a mounted disk lacks all that is still in the page cache, as after a power failure.
+POWER_FAILURES = """
+export JOULEBOX_HOME=$PWD/disk/state
+mkdir disk; truncate -s 16M image; mkfs.ext4 -q image; mount -o loop image disk || exit 77
+durable() { "$0" durable "$@"; }
+fail() {
+    cp image copy; umount disk; mv copy image; mount -o loop image disk
+    durable verify w >&2
+}
+durable start w; fail
+durable exec w sh -c 'mkdir d; echo one > d/a; ln -s d/a l'; fail; durable exec w cat l
+durable suspend w; fail; durable resume w; fail; durable exec w cat l
+durable suspend w; durable export w disk/archive; durable remove w
+durable import w disk/archive; fail; durable resume w; durable exec w cat l
+durable exec w sh -c 'echo two >> l'; fail; durable exec w cat l
+"$0" log verify >&2
+"""
 
 
 @pytest.fixture(scope="session")
@@ -109,6 +128,37 @@ def test_s13_a_killed_birth_or_end_leaves_a_whole_run_or_none(user_box, killer, 
         if status != -signal.SIGKILL:
             break
     assert status == 0 and int(env["DIE_AT"]) > 5
+
+
+def test_a_killed_export_leaves_no_part_of_an_archive(user_box, killer):
+    run, _ = filled(user_box)
+    run.suspend().ok()
+    env = next(each_step(user_box, killer))
+    assert run.export("work.run", env=env).status == -signal.SIGKILL
+    assert not list(user_box.work.iterdir())
+    run.export("x" * 255).ok()
+
+
+def test_s13_nothing_is_acknowledged_until_its_files_are_synced(user_box, killer):
+    run = started(user_box)
+    failing = next(each_step(user_box, killer)) | {"DIE_AT": "0", "DISK_FAILS": "1"}
+    refused(run.sh("echo kept > file", env=failing), "not yet in the record", status=123)
+    assert run.kinds() == ["Started"]
+    assert run.sh("cat file").ok().out == "kept\n"
+    refused(run.suspend(env=failing), "stays active")
+    assert run.kinds() == ["Started", "Executed", "Executed"] and not run.objects()
+
+
+@pytest.mark.slow
+def test_s13_what_was_acknowledged_outlasts_a_power_failure(make_box):
+    if os.geteuid() or not os.path.exists("/dev/loop-control") or not shutil.which("mkfs.ext4"):
+        pytest.skip("a disk of the test's own needs root, a loop device and mkfs.ext4")
+    box = make_box(0)
+    command = "unshare", "--mount", "sh", "-ec", POWER_FAILURES, box.binary
+    result = box.spawn(*command, env={"PATH": os.environ["PATH"]}).finish()
+    if result.status == 77:
+        pytest.skip("this host lets no loop device be mounted")
+    assert result.ok().out == "one\none\none\none\ntwo\n"
 
 
 def test_s13_the_exec_of_a_killed_command_is_sealed_and_recorded(box):

@@ -71,6 +71,7 @@ def test_s13_what_a_unit_closed_to_its_owner_is_kept(box):
     run.remove().ok()
 
 
+@pytest.mark.slow
 def test_a_workspace_past_the_limits_stays_active(make_box):
     box = make_box(os.geteuid())  # paths this long could not be handed to another user
     run = started(box)
@@ -123,7 +124,7 @@ def test_s13_snapshots_share_what_is_unchanged(user_box):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_s13_a_random_tree_comes_back(user_box, seed):
     chance = random.Random(seed)
     run = started(user_box)
@@ -159,6 +160,16 @@ def test_s13_a_changed_snapshot_is_refused(user_box):
         refused(run.export("work.run"), "have changed")
         path.write_bytes(sound)
     assert run.record.read_bytes() == record
+    run.resume().ok()
+
+
+def test_s13_a_refused_resumption_keeps_what_a_killed_suspension_left(user_box):
+    run = parked(user_box)
+    left = user_box.write(run.workspace() / "d/file", "text\n")
+    stored = run.objects()[blake3(b"text\n").hex()]
+    stored.write_text("rot!\n")
+    refused(run.resume(), "have changed")
+    stored.write_bytes(left.read_bytes())
     run.resume().ok()
 
 

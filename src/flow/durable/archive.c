@@ -117,6 +117,7 @@ static jb_status import(jb_durable *run, int fd, const jb_request *options, jb_e
     char more = 0;
     JB_TRY(jb_durable_stage(run, err));
     JB_TRY(admit(run, fd, options, err));
+    JB_TRY(jb_durable_workspace_check(run, options, err));
     JB_TRY(jb_durable_objects(run, &it.objects, err));
     JB_TRY_IN(jb_snapshot_walk(&it.objects, &run->record.snapshot, -1, receive_object, &it, err),
               err, "the archive's snapshot");

@@ -22,9 +22,11 @@ static jb_status unmark(const jb_durable *run, jb_error *err)
     return JB_OK;
 }
 
+/* The files come first, so that no record tells of work that a power failure could undo. */
 static jb_status record(jb_durable *run, const jb_json *bundle, jb_error *err)
 {
     jb_segment segment = { .kind = bundle ? JB_EXECUTED : JB_INTERRUPTED, .bundle = bundle };
+    JB_TRY(jb_durable_workspace_sync(run, err));
     JB_TRY(jb_durable_append(run, segment, err));
     return unmark(run, err);
 }

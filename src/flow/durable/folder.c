@@ -115,8 +115,8 @@ jb_status jb_durable_find(jb_durable *run, jb_durable_access access, jb_error *e
     if (status == JB_OK)
         status = open_below(run->arena, &run->all, run->name, false, &run->folder, err);
     if (status == JB_E_NOT_FOUND)
-        return jb_fail(err, JB_E_DENIED, "there is no durable run called %s: start it first",
-                       run->name);
+        return jb_fail(err, JB_E_DENIED,
+                       "there is no durable run called %s: check the name, or start it", run->name);
     if (status != JB_OK || access == JB_DURABLE_LOOK)
         return status;
     JB_TRY(lock(run, access, err));
@@ -200,7 +200,10 @@ void jb_durable_abandon(jb_durable *run)
 jb_status jb_durable_remove(jb_durable *run, jb_error *err)
 {
     JB_TRY(jb_durable_find(run, JB_DURABLE_HOLD, err));
-    if (jb_durable_setting_read(run, err) != JB_OK)
+    bool placed = jb_durable_setting_read(run, err) == JB_OK;
+    bool strayed = !placed || (!jb_durable_has_workspace(run) &&
+                               jb_durable_load(run, NULL, err) == JB_OK && !run->record.suspended);
+    if (!placed)
         run->setting.place = fresh_place(run);
     JB_AUTO(jb_fd_drop)
     int running = openat(run->folder.fd, JB_DURABLE_RUNNING, O_RDWR | O_CLOEXEC);
@@ -213,6 +216,10 @@ jb_status jb_durable_remove(jb_durable *run, jb_error *err)
     JB_TRY(discard(run, hidden_name(run), err));
     if (flock(run->all.fd, LOCK_EX | LOCK_NB) == 0)
         sweep(run);
+    if (strayed && run->notice)
+        run->notice("note: its workspace was not found, and is not deleted: look for %.40s-* where "
+                    "workspaces were kept when it was active",
+                    run->name);
     return JB_OK;
 }
 

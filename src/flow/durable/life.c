@@ -29,6 +29,7 @@ static jb_status start(jb_durable *run, const jb_request *options, jb_error *err
     }
     JB_TRY(jb_durable_stage(run, err));
     JB_TRY(jb_durable_append(run, (jb_segment){ .kind = JB_STARTED, .unit = &unit }, err));
+    JB_TRY(jb_durable_workspace_check(run, options, err));
     JB_TRY(jb_durable_setting_write(run, options, err));
     JB_TRY(jb_durable_workspace_make(run, &workspace, err));
     return jb_durable_publish(run, err);
@@ -63,11 +64,11 @@ jb_status jb_durable_suspend(jb_durable *run, jb_error *err)
     JB_TRY(jb_durable_workspace_open(run, &workspace, err));
     JB_TRY(jb_durable_objects(run, &objects, err));
     if (jb_snapshot_take(run->arena, workspace.fd, &objects, &snapshot, &used, err) != JB_OK ||
-        jb_durable_take_process(run, &objects, &snapshot, &used, err) != JB_OK) {
+        jb_durable_take_process(run, &objects, &snapshot, &used, err) != JB_OK ||
+        sync_all(&objects, err) != JB_OK) {
         jb_objects_keep(&objects, &(jb_id_set){ 0 }); /* they may be what filled the disk */
         return jb_error_prefix(err, "%s stays active", run->name);
     }
-    JB_TRY(sync_all(&objects, err));
     JB_TRY(jb_durable_append(run, (jb_segment){ .kind = JB_SUSPENDED, .snapshot = snapshot }, err));
     jb_objects_keep(&objects, &used);
     if ((jb_durable_forget_process(run, err) != JB_OK ||
@@ -86,8 +87,12 @@ jb_status jb_durable_resume(jb_durable *run, jb_error *err)
     JB_TRY(jb_durable_authenticate(run, (jb_run_expect){ 0 }, err));
     JB_TRY_IN(jb_durable_check_manifest(run, err), err, "%s", run->name);
     JB_TRY(jb_durable_objects(run, &objects, err));
-    JB_TRY(jb_durable_workspace_make(run, &workspace, err));
     jb_snapshot snapshot = run->record.snapshot;
+    /* What a killed suspension left may be the only sound copy of a file. */
+    if (jb_durable_has_workspace(run))
+        JB_TRY_IN(jb_snapshot_walk(&objects, &snapshot, -1, NULL, NULL, err), err,
+                  "the snapshot of %s", run->name);
+    JB_TRY(jb_durable_workspace_make(run, &workspace, err));
     if (jb_snapshot_walk(&objects, &snapshot, workspace.fd, NULL, NULL, err) != JB_OK ||
         jb_durable_restore_process(run, &objects, err) != JB_OK) {
         (void)!jb_durable_workspace_remove(run, run->setting.place, &(jb_error){ 0 });

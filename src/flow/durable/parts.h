@@ -33,6 +33,15 @@ JB_MUST_USE jb_status jb_workspaces_path(const jb_durable *run, const char **out
 JB_MUST_USE jb_status jb_durable_workspace_open(const jb_durable *run, jb_folder *out,
                                                 jb_error *err);
 
+bool jb_durable_has_workspace(const jb_durable *run);
+
+/* Makes its files last through a power failure. */
+JB_MUST_USE jb_status jb_durable_workspace_sync(const jb_durable *run, jb_error *err);
+
+/* Refuses grants under which no exec could work in it, since they cannot be changed later. */
+JB_MUST_USE jb_status jb_durable_workspace_check(const jb_durable *run, const jb_request *options,
+                                                 jb_error *err);
+
 /* An empty one, in place of any that is there. */
 JB_MUST_USE jb_status jb_durable_workspace_make(const jb_durable *run, jb_folder *out,
                                                 jb_error *err);

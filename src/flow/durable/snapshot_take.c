@@ -54,7 +54,9 @@ static jb_status take_contents(taking *t, int *held, const struct stat *info, co
 {
     mode_t mode = info->st_mode & 07777;
     mode_t needed = S_ISDIR(info->st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
-    bool lent = (needed & ~mode) && chmod(jb_fd_link(*held).text, mode | needed) == 0;
+    bool lent = (needed & ~mode) &&
+                access(jb_fd_link(*held).text, S_ISDIR(info->st_mode) ? R_OK | X_OK : R_OK) < 0 &&
+                chmod(jb_fd_link(*held).text, mode | needed) == 0;
     JB_AUTO(jb_fd_drop) int fd = open(jb_fd_link(*held).text, O_RDONLY | O_CLOEXEC);
     jb_status status = fd < 0 ? jb_fail_errno(err, "%.300s cannot be opened", path) : JB_OK;
     if (fd >= 0)

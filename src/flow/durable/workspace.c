@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "core/storage.h"
 #include "flow/durable/parts.h"
 #include "host/file.h"
 #include "host/remove.h"
@@ -62,6 +63,65 @@ jb_status jb_durable_workspace_open(const jb_durable *run, jb_folder *out, jb_er
     JB_AUTO(jb_durable_folder_drop) jb_folder all = { .fd = -1 };
     JB_TRY(open_all(run, &all, err));
     return open_one(run, &all, out, err);
+}
+
+bool jb_durable_has_workspace(const jb_durable *run)
+{
+    const char *all = NULL;
+    return jb_workspaces_path(run, &all, &(jb_error){ 0 }) == JB_OK &&
+           access(jb_path_join(run->arena, all, run->setting.place), F_OK) == 0;
+}
+
+/* Which files a unit changed is not known, so this is for their whole file system. */
+jb_status jb_durable_workspace_sync(const jb_durable *run, jb_error *err)
+{
+    JB_AUTO(jb_durable_folder_drop) jb_folder all = { .fd = -1 };
+    JB_TRY(open_all(run, &all, err));
+    return syncfs(all.fd) < 0 ? jb_folder_fail(&all, "sync", run->setting.place, err) : JB_OK;
+}
+
+static const char *first_in_the_way(const jb_storage *storage)
+{
+    for (size_t i = 0; i < storage->count; i++) {
+        const jb_storage_rule *rule = &storage->rules[i];
+        if (jb_path_within(rule->path, JB_WORKSPACE) || (rule->tree && !rule->path[1]))
+            return rule->path;
+    }
+    return NULL;
+}
+
+jb_status jb_durable_workspace_check(const jb_durable *run, const jb_request *options,
+                                     jb_error *err)
+{
+    const char *all = NULL;
+    jb_storage storage;
+    JB_TRY(jb_workspaces_path(run, &all, err));
+    JB_TRY(jb_storage_compile(run->arena, &run->record.unit.grants, &storage, err));
+    const jb_storage_rule *carve = jb_storage_carve_at(
+        &storage, jb_path_join(run->arena, all, run->setting.place), JB_ALL_MODES);
+    if (carve)
+        return jb_fail(err, JB_E_DENIED,
+                       "the carve-out of %.200s covers the run's own workspace in %.200s: narrow "
+                       "it, or set JOULEBOX_WORKSPACES to a folder outside it",
+                       carve->path, all);
+    if (jb_path_within(all, JB_WORKSPACE)) /* then it is shown where it is */
+        return JB_OK;
+    const char *path = first_in_the_way(&storage);
+    if (path)
+        return jb_fail(err, JB_E_DENIED,
+                       "the grant of %.200s leaves no room for the run's own " JB_WORKSPACE
+                       ": grant other folders, or set JOULEBOX_WORKSPACES to one in this "
+                       "host's " JB_WORKSPACE,
+                       path);
+    /* A server's carve-outs go with every call, and may well mean the host's own folder. */
+    if (options->ceiling && access(JB_WORKSPACE, F_OK) == 0)
+        return JB_OK;
+    for (size_t i = 0; i < storage.carve_count; i++)
+        if (jb_path_within(storage.carves[i].path, JB_WORKSPACE))
+            return jb_fail(err, JB_E_DENIED,
+                           "a run has all of its " JB_WORKSPACE ": drop the carve-out of %.200s",
+                           storage.carves[i].path);
+    return JB_OK;
 }
 
 jb_status jb_durable_workspace_make(const jb_durable *run, jb_folder *out, jb_error *err)

@@ -1,7 +1,8 @@
 /* Preloaded, it kills the process that is about to make change number $DIE_AT to a file, counting
  * those of its forks too. A write is left half done. With $DIE_BOTH, a fork takes the command
- * along.
+ * along. With $DISK_FAILS, no file system can be synced.
  */
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,6 +56,10 @@ int fsync(int fd)
 
 int syncfs(int fd)
 {
+    if (getenv("DISK_FAILS")) {
+        errno = EIO;
+        return -1;
+    }
     return CHANGE(fsync, fd); /* no kill can tell the two apart, and this one is quick */
 }
 
