@@ -72,9 +72,10 @@ static const char *detail(jb_arena *arena, const jb_json *segment)
                                       ? jb_text_shell_word(arena, (const char *)word->text.data)
                                       : "?");
     }
-    return jb_arena_format(arena, "%s, %s:%.100s", jb_outcome_text(arena, &outcome),
+    bool cut = line.len > 100 || jb_json_get(segment, "omitted_words");
+    return jb_arena_format(arena, "%s, %s:%.100s%s", jb_outcome_text(arena, &outcome),
                            jb_energy_text(arena, number_of(segment, "estimated_uj")),
-                           jb_buffer_text(&line));
+                           jb_buffer_text(&line), cut ? " ..." : "");
 }
 
 int jb_command_durable_show(jb_arena *arena, char *const *argv)
@@ -102,7 +103,6 @@ int jb_command_durable_show(jb_arena *arena, char *const *argv)
         jb_say("--json and --record both want stdout: drop one");
         return JB_EXIT_USAGE;
     }
-    /* The listing can outgrow the record, which must always be got out. */
     jb_json *segments = jb_usage_has(&args, RECORD) ? NULL : jb_json_array(arena);
     JB_AUTO(jb_durable_drop)
     jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);

@@ -10,6 +10,7 @@
 
 #define LINE_MAX_BYTES (JB_BUNDLE_MAX_BYTES + JB_MIB)
 #define LINE_ARENA_BYTES (16 * LINE_MAX_BYTES)
+#define LISTED_ARGV_BYTES (4 * JB_KIB)
 
 // clang-format off
 enum { PROFILE, KIND, UNIT_ID, PREV, AT, UNIT, BUNDLE, ATTESTATION, ENERGY, SNAPSHOT, IDLE, MEMBERS };
@@ -171,6 +172,23 @@ static jb_status read_core(reading *r, const jb_json *core, jb_segment_kind *out
     return JB_OK;
 }
 
+/* An agent's commands can be megabytes long, and a listing has those of the whole run. */
+static void put_argv(jb_arena *arena, jb_json *brief, const jb_json *argv)
+{
+    jb_json *words = jb_json_put(brief, "argv", jb_json_array(arena));
+    uint64_t omitted = 0;
+    size_t bytes = 0;
+    JB_JSON_EACH(word, argv) {
+        bytes += word->kind == JB_JSON_TEXT ? word->text.len + 1 : LISTED_ARGV_BYTES + 1;
+        if (bytes <= LISTED_ARGV_BYTES)
+            jb_json_append(words, jb_json_alias(arena, word));
+        else
+            omitted++;
+    }
+    if (omitted)
+        jb_json_put(brief, "omitted_words", jb_json_uint(arena, omitted));
+}
+
 static jb_status list(const reading *r, jb_error *err)
 {
     jb_arena *arena = r->arena;
@@ -183,8 +201,8 @@ static jb_status list(const reading *r, jb_error *err)
         jb_json_get(jb_json_get(jb_json_get(bundle, "unit"), "entrypoint"), "argv");
     const jb_json *outcome =
         jb_json_get(jb_json_get(jb_json_get(bundle, "attestation"), "core"), "outcome");
-    if (argv && outcome) {
-        jb_json_put(brief, "argv", jb_json_alias(arena, argv));
+    if (argv && argv->kind == JB_JSON_ARRAY && outcome) {
+        put_argv(arena, brief, argv);
         jb_json_put(brief, "outcome", jb_json_alias(arena, outcome));
     }
     jb_json_put(brief, "head", jb_id_json(arena, r->record.head));

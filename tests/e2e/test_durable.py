@@ -182,6 +182,16 @@ def test_grants_that_leave_no_workspace_are_refused_at_the_start(user_box):
     refused(Run(user_box, "copy").import_("work.run", env=elsewhere), "covers the run's own")
 
 
+def test_show_cuts_a_long_command_and_says_so(user_box):
+    run = started(user_box)
+    run.exec("true", "x" * 5000, "last").ok()
+    run.exec("true", "short").ok()
+    _, long, short = run.facts()["segments"]
+    assert (long["argv"], long["omitted_words"]) == (["true"], 2)
+    assert short["argv"] == ["true", "short"] and "omitted_words" not in short
+    assert ": true ...\n" in run.show().ok().out
+
+
 def test_remove_says_when_it_leaves_a_workspace(user_box):
     elsewhere = {"JOULEBOX_WORKSPACES": user_box.home / "spaces"}
     run = Run(user_box)
