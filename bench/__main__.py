@@ -84,7 +84,8 @@ def measure(
         ],
         "mcp": lambda: [mcp.latency(rig, size(101)), *mcp.endurance(rig, size(10_000))],
         "fleet": lambda: [
-            *(fleet.rate(user, size(7), size(1000)) for user in users),
+            *(fleet.rate(user, size(7), size(1000), "S2") for user in users),
+            fleet.rate(rig, size(7), size(1000), "S1"),
             *fleet.growth(rig, 100 if quick else 100_000),
             fleet.tree(rig, size(1_000_000)),
         ],

@@ -24,9 +24,9 @@ def write_items(rig: Rig, count: int) -> None:
     (rig.work / "items").write_text("".join(f"{number}\n" for number in range(count)))
 
 
-def run_fleet(rig: Rig, count: int) -> Sample:
+def run_fleet(rig: Rig, count: int, tier: str = "S2") -> Sample:
     write_items(rig, count)
-    options = ["--items", "items", "--out", "out", "--jobs", JOBS, "--quiet"]
+    options = ["--items", "items", "--out", "out", "--jobs", JOBS, "--tier", tier, "--quiet"]
     sample = once(rig, rig.tool("joulebox", "fleet", "run", *options, "/bin/true", "{}"))
     if json.loads((rig.work / "out/fleet.json").read_bytes())["core"]["count"] != count:
         raise BenchError(f"the fleet does not hold {count} items")
@@ -35,13 +35,17 @@ def run_fleet(rig: Rig, count: int) -> Sample:
     return sample
 
 
-def rate(rig: Rig, rounds: int, count: int) -> Row:
-    peer = [system_program("xargs"), "-a", "items", "-n", "1", "-P", JOBS, *bubblewrap()]
+def rate(rig: Rig, rounds: int, count: int, tier: str) -> Row:
+    """Given an argument, /bin/true loads its locale. So the peer's gets the one that a unit has."""
+    program, *words = bubblewrap()
+    peer = [system_program("xargs"), "-a", "items", "-n", "1", "-P", JOBS]
+    peer += [program, "--setenv", "LANG", "C.UTF-8", *words]
     ours, theirs = [], []
     for _ in range(rounds):
-        ours.append(run_fleet(rig, count).seconds / count)
+        ours.append(run_fleet(rig, count, tier).seconds / count)
         theirs.append(once(rig, peer).seconds / count)
-    name = f"an item of {count:,}, {JOBS} at once, as {'root' if is_root(rig) else 'a user'}"
+    who = "root" if is_root(rig) else "a user"
+    name = f"an item of {count:,} at {tier}, {JOBS} at once, as {who}"
     return time_row(name, ours, "xargs over bubblewrap", theirs, TIME_TARGET)
 
 
