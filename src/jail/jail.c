@@ -94,7 +94,7 @@ static const char *clone_setup(jb_jail *jail, uint8_t *stack)
               CLONE_VM | CLONE_FILES | CLONE_PIDFD | namespaces | SIGCHLD, &jail->setup, &init);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     jail->init = pid < 0 ? -1 : init;
-    jail->aside = pid > 0 && move_aside(pid);
+    jail->aside = pid > 0 && !jail->crowded && move_aside(pid);
     return pid >= 0 ? NULL : namespaces ? "make a user namespace" : "start a process";
 }
 
@@ -106,7 +106,7 @@ static void start_setup(jb_jail *jail)
     jail->stack = NULL;
 }
 
-jb_jail *jb_jail_begin(jb_arena *arena, jb_tier tier)
+jb_jail *jb_jail_begin_among(jb_arena *arena, jb_tier tier, bool crowded)
 {
     jb_jail *jail = jb_arena_array(arena, 1, sizeof *jail);
     uint8_t *stack = jb_arena_raw(arena, SETUP_STACK_BYTES);
@@ -117,9 +117,15 @@ jb_jail *jb_jail_begin(jb_arena *arena, jb_tier tier)
     for (size_t i = 0; i < JB_HANDLES; i++)
         jail->setup.handles[i] = -1;
     jail->stack = stack;
+    jail->crowded = crowded;
     if (tier >= JB_S2)
         start_setup(jail);
     return jail;
+}
+
+jb_jail *jb_jail_begin(jb_arena *arena, jb_tier tier)
+{
+    return jb_jail_begin_among(arena, tier, false);
 }
 
 jb_status jb_jail_claim(jb_jail *jail, const jb_cores *cores, uint64_t patience_ms, jb_error *err)
@@ -223,7 +229,8 @@ jb_status jb_jail_build(jb_arena *arena, jb_jail *jail, const jb_jail_spec *spec
         return blame_grant(spec, err);
     bool goes_on = !jail->setup.plan.helped || help_setup(jail);
     jb_status chosen = jb_methods_apply(arena, jail, err);
-    jb_cgroups_sweep(&jail->cgroups);
+    if (!jail->crowded)
+        jb_cgroups_sweep(&jail->cgroups);
     /* Set-up is left to finish in any case: it has descriptors in our table. */
     if (await_init(jail, goes_on, err) != JB_OK)
         return blame_grant(spec, err);

@@ -80,6 +80,7 @@ typedef struct {
     jb_claim claim;
     uint8_t *stack; /* for set-up; NULL once that has been started */
     bool aside;     /* set-up has a core other than ours */
+    bool crowded;   /* see jb_jail_begin_among */
     bool primed;
     bool last;   /* see jb_jail_is_last */
     int init;    /* a pidfd */
@@ -105,6 +106,10 @@ typedef struct {
  * call reports any failure. Below S2 only the plan tells whether namespaces are needed, so nothing
  * starts yet. NULL when the arena has failed. */
 jb_jail *jb_jail_begin(jb_arena *arena, jb_tier tier);
+
+/* The same. A `crowded` jail follows others of the caller's, which keep every core busy. So it
+ * borrows no second core, which would only add work, and leaves stale cgroups to the first. */
+jb_jail *jb_jail_begin_among(jb_arena *arena, jb_tier tier, bool crowded);
 
 /* Takes one of `cores`, as jb_claim_core does, and keeps it until the unit's last process has gone.
  * Only a jail that did so before it was built is at S3. */

@@ -98,7 +98,7 @@ void jb_job_waits(const jb_job *job, struct pollfd waits[JB_JOB_WAITS])
 
 static void read_some(jb_job *job, size_t pipe)
 {
-    uint8_t block[65536];
+    uint8_t block[16384]; /* each page of it faults again after each fork */
     ssize_t got = read(job->fds[pipe], block, sizeof block);
     if (got > 0 && pipe == ANSWER)
         jb_buffer_add(&job->answer, jb_bytes_of(block, (size_t)got));

@@ -32,6 +32,7 @@ typedef struct {
      * That is how the successor of a caller that was killed waits for the run, and learns of it. */
     const char *bundle_file;
     bool hurried; /* a brief job is over before the kernel has taken its empty jail down */
+    bool crowded; /* as for jb_jail_begin_among */
 } jb_job_spec;
 
 /* All texts are printable. */

@@ -74,7 +74,8 @@ static jb_status supervise(jb_arena *arena, const jb_job_spec *spec, jb_request 
     }
     JB_TRY(jb_grants_settle(&request->grants, err));
     JB_AUTO(jb_jail_drop)
-    jb_jail *jail = jb_jail_begin(arena, jb_grants_tier(&request->grants, NULL));
+    jb_jail *jail =
+        jb_jail_begin_among(arena, jb_grants_tier(&request->grants, NULL), spec->crowded);
     if (spec->hurried)
         jb_jail_is_last(jail);
     /* The state folder is made first, so that the plan finds it and hides it. */

@@ -36,6 +36,58 @@ def test_s16_each_item_has_its_own_sandbox_and_bundle_under_one_root(box):
     assert box.joulebox("log", "verify", "--json").ok().json["lines"] == 5
 
 
+# Reports what it finds, leaves all that it can, and stays until its partner has done so too.
+TRACES = """
+import ctypes, json, os, socket, sys, time
+me, partner = sys.argv[1].split()
+files = [f"{folder}/left" for folder in ("/tmp", "/dev/shm", os.environ["HOME"])]
+shmget = ctypes.CDLL(None).shmget
+def look():
+    loopback = next(line for line in open("/proc/net/dev") if "lo:" in line)
+    return {
+        "files": any(map(os.path.exists, files)),
+        "segment": shmget(7, 1, 0) >= 0,
+        "name": "@left" in open("/proc/net/unix").read(),
+        "packets": loopback.split()[2] != "0",
+    }
+def meet(step):
+    open(f"marks/{me}.{step}", "w").close()
+    while not os.path.exists(f"marks/{partner}.{step}"):
+        time.sleep(0.01)
+while me > partner and not os.path.exists(f"marks/{partner}.left"):
+    time.sleep(0.01)
+before = look()
+for path in files:
+    open(path, "w").close()
+shmget(7, 1, 0o1666)
+named = socket.socket(socket.AF_UNIX)
+named.bind("\\0left")
+socket.socket(type=socket.SOCK_DGRAM).sendto(b"", ("127.0.0.1", 9))
+meet("left")
+spaces = ["cgroup", "ipc", "mnt", "net", "pid", "user", "uts"]
+print(json.dumps({
+    "before": before,
+    "after": look(),
+    "processes": sum(map(str.isdigit, os.listdir("/proc"))),
+    "spaces": [os.readlink(f"/proc/self/ns/{name}") for name in spaces],
+}))
+meet("seen")
+"""
+
+
+def test_s16_an_item_finds_nothing_of_one_before_it_or_beside_it(box):
+    items = ["a b", "b a", "c d", "d c"]
+    program = ["/usr/bin/python3", "-ISc", TRACES, "{}"]
+    options = ["--jobs", "2", "--rw", "marks", "--timeout", "2m"]
+    box.joulebox(*command(box, items, *options, "--", *program)).ok()
+    seen = [json.loads((box.work / f"out/output/{n}.stdout").read_bytes()) for n in range(1, 5)]
+    for item in seen:
+        assert not any(item["before"].values()) and all(item["after"].values())
+        assert item["processes"] == 2
+    for one, other in (seen[:2], seen[2:]):
+        assert not set(one["spaces"]) & set(other["spaces"])
+
+
 def test_an_item_is_one_argument_and_never_shell_text(user_box):
     items = ["a b", "$(touch x); `id` 'q\" *", "{}", " -n ", "ü\x1b[31m", b"\xff\xfd", "x" * 65536]
     result = user_box.joulebox(*command(user_box, items, "printf", "{}<%s><%s>", "{}", "{}")).ok()

@@ -31,7 +31,8 @@ typedef struct {
     const jb_crew *crew;
     seat *seats;
     size_t busy;
-    bool closed; /* no more jobs start */
+    bool crowded; /* the first job has started, and there is a seat for each core */
+    bool closed;  /* no more jobs start */
     bool cancelled;
     unsigned refusals;
     jb_error first; /* why not every item will be finished */
@@ -109,10 +110,15 @@ static jb_status start(shift *s, seat *at, jb_error *err)
     JB_TRY(open_streams(crew, at, err));
     jb_request request = jb_fleet_request(&at->arena, crew->terms, at->item);
     jb_job_spec spec = {
-        .request = &request, .out.fd = &at->streams[0], .err.fd = &at->streams[1], .hurried = true
+        .request = &request,
+        .out.fd = &at->streams[0],
+        .err.fd = &at->streams[1],
+        .hurried = true,
+        .crowded = s->crowded,
     };
     JB_TRY(jb_job_start(&at->arena, &spec, &at->job, err));
     s->busy++;
+    s->crowded = s->crowded || crew->jobs >= jb_crew_usual_jobs();
     return JB_OK;
 }
 
