@@ -37,22 +37,6 @@ def test_s5_4_what_native_code_cannot_go_without_is_not_withheld(user_box, optio
     assert option in expect_refused(user_box, option)
 
 
-UNBUILT = [
-    "--pool",
-]
-
-
-@pytest.mark.parametrize("option", UNBUILT)
-def test_s1_2_an_option_that_is_not_built_is_refused(user_box, option):
-    assert option.split()[0] in expect_refused(user_box, *option.split())
-
-
-def test_help_marks_exactly_the_options_that_are_refused(user_box):
-    lines = user_box.joulebox("run", "--help").ok().out.splitlines()
-    marked = {line.split()[0] for line in lines if line.startswith("  --") and "not built" in line}
-    assert marked == {option.split()[0] for option in UNBUILT}
-
-
 @pytest.mark.parametrize(
     "option",
     [

@@ -162,11 +162,16 @@ def test_a_carve_out_that_was_made_anew_is_still_hidden(box):
 def test_what_the_host_has_mounted_since_is_seen(make_box):
     box = make_box(0)
     (box.work / "disk").mkdir()
-    script = """"$0" pool serve --rw . 2> ../said &
+    # Some of these fall within a warming.
+    script = """"$0" pool serve --slots 2 --rw . 2> ../said &
         until grep -qs . ../said; do sleep .01; done
-        mount -t tmpfs none disk && echo mounted > disk/f && "$0" run --pool --rw . cat disk/f
+        for n in $(seq 12); do
+            sleep .0$((10 + n)); mount -t tmpfs none disk; echo $n > disk/f
+            "$0" run --quiet --pool --rw . cat disk/f
+        done
         kill $!; wait"""
-    assert box.host("unshare", "-m", "sh", "-c", script, box.binary).ok().out == "mounted\n"
+    result = box.host("unshare", "-m", "sh", "-c", script, box.binary).ok()
+    assert result.out.split() == [str(n) for n in range(1, 13)], result.err
 
 
 def test_a_slot_that_has_died_is_replaced(user_box):

@@ -137,5 +137,5 @@ const char *jb_pool_facts_compare(jb_arena *arena, jb_bytes pools, jb_bytes runs
     jb_bytes fact = later || !ours.len ? theirs : ours;
     jb_bytes what = { 0 };
     jb_text_split(&fact, '\n', &what);
-    return jb_arena_text(arena, what);
+    return what.len ? jb_arena_text(arena, what) : "files that changed while the slot was warmed";
 }

@@ -72,6 +72,27 @@ JB_PRINTF(1) static void keep_quiet(const char *format, ...)
     (void)format;
 }
 
+/* A jail copies the host's mounts when it begins, so the facts are taken before that and after. */
+static jb_status build(jb_arena *arena, jb_plan *plan, jb_notice *notice, jb_jail **jail,
+                       jb_slot_usage *usage, jb_error *err)
+{
+    *jail = jb_jail_begin(arena, plan->admitted->tier);
+    JB_TRY(jb_arena_check(arena, err));
+    JB_TRY(jb_core_await(arena, plan, *jail, notice ? notice : keep_quiet, err));
+    return jb_slot_warm(arena, plan, *jail, usage, err);
+}
+
+/* If they differ nobody knows which the jail has, and it matches no run. */
+static jb_status look_again(jb_arena *arena, jb_plan *plan, jb_offer *offer, jb_error *err)
+{
+    jb_bytes facts[JB_POOL_FACTS];
+    JB_TRY(jb_mounts_read(arena, &plan->jail.mounts, err));
+    JB_TRY(jb_pool_facts_of(arena, plan, facts, err));
+    if (!jb_id_equal(offer->facts[JB_POOL_JAIL], jb_id_of(facts[JB_POOL_JAIL])))
+        offer->facts[JB_POOL_JAIL] = (jb_id){ 0 };
+    return JB_OK;
+}
+
 void jb_pool_warm(const jb_request *request, jb_id terms_id, jb_notice *notice, int socket)
 {
     JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(JB_GIB);
@@ -81,13 +102,12 @@ void jb_pool_warm(const jb_request *request, jb_id terms_id, jb_notice *notice, 
     jb_slot_usage usage = { 0 };
     jb_plan plan;
     uint32_t busy_mw = jb_cpu_of_host(&arena).busy_mw;
-    jb_jail *jail = jb_jail_begin(&arena, jb_grants_tier(&request->grants, NULL));
-    bool warm = jb_arena_check(&arena, err) == JB_OK &&
-                jb_plan_make(&arena, request, &plan, err) == JB_OK &&
+    jb_jail *jail = NULL;
+    bool warm = jb_plan_make(&arena, request, &plan, err) == JB_OK &&
                 check_terms(&arena, request, &plan, terms_id, &offer, err) == JB_OK &&
                 write_facts(&arena, &plan, &offer, fds + JB_JAIL_FDS, err) == JB_OK &&
-                jb_core_await(&arena, &plan, jail, notice ? notice : keep_quiet, err) == JB_OK &&
-                jb_slot_warm(&arena, &plan, jail, &usage, err) == JB_OK &&
+                build(&arena, &plan, notice, &jail, &usage, err) == JB_OK &&
+                look_again(&arena, &plan, &offer, err) == JB_OK &&
                 model_power(busy_mw, jail, usage.memory_bytes, &offer.power_uw, err) == JB_OK;
     if (warm) {
         offer.failure = (jb_error){ 0 };
