@@ -20,7 +20,7 @@ from kernel import cgroups_of
 from mcp_client import Client
 from wasm import compiled
 
-RUNS = int(os.environ.get("TEST_SOAK_RUNS", "1000"))
+RUNS = int(os.environ.get("TEST_SOAK_RUNS", "2000"))
 AT_ONCE = 16
 PATIENCE_S = 300
 STRAGGLERS = "setsid sleep 60 & (sleep 60 &); echo >/tmp/scratch"
