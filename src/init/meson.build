@@ -3,7 +3,7 @@ bare = ['-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
 init_program = executable('joulebox-init',
   'command.c', 'main.c', 'memory.c', 'spawn.c', 'targets.c', 'throttle.c', 'trace.c',
   include_directories: src,
-  c_args: warnings + hardening + bare + ['-Os', '-ffreestanding', '-fno-asynchronous-unwind-tables', '-fpie',
+  c_args: warnings + hardening + bare + ['-Os', '-ffreestanding', '-fno-asynchronous-unwind-tables',
     '-fvisibility=hidden'],
   link_args: bare + ['-nostdlib', '-static-pie', '-s', '-Wl,-z,noseparate-code,-z,norelro,-z,noexecstack',
     '-Wno-unused-command-line-argument'],
