@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/append.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "host/fd.h"
@@ -38,11 +39,8 @@ jb_status jb_given_add(jb_arena *arena, jb_given_inputs *given, const char *name
     if (given->count == JB_GIVEN_FILES_MAX)
         return jb_fail(err, JB_E_MALFORMED, "more than %d files: pack them in an archive",
                        JB_GIVEN_FILES_MAX);
-    jb_given_file *files = jb_arena_grow(arena, given->files, given->count, sizeof *files);
-    JB_TRY(jb_arena_check(arena, err));
-    files[given->count++] = (jb_given_file){ plain, contents };
-    given->files = files;
-    return JB_OK;
+    JB_APPEND(arena, given->files, given->count, (jb_given_file){ plain, contents });
+    return jb_arena_check(arena, err);
 }
 
 const char *jb_given_workspace(jb_arena *arena, const jb_grants *grants,

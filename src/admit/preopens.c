@@ -1,6 +1,7 @@
 /* The folders that a WebAssembly unit is handed. They grant nothing: the jail holds the grants. */
 #include "admit/module.h"
 #include "admit/reach.h"
+#include "base/append.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/wasm/protocol.h"
@@ -18,11 +19,7 @@ static void add(jb_arena *arena, jb_preopens *all, const char *name, const char 
     for (size_t i = 0; i < all->count; i++)
         if (strcmp(all->items[i].name, name) == 0)
             return;
-    jb_preopen *items = jb_arena_grow(arena, all->items, all->count, sizeof *items);
-    if (!items)
-        return;
-    all->items = items;
-    items[all->count++] = (jb_preopen){ name, path };
+    JB_APPEND(arena, all->items, all->count, (jb_preopen){ name, path });
 }
 
 static jb_strings granted_folders(jb_arena *arena, const jb_admitted *admitted)

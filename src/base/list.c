@@ -2,13 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/append.h"
+
 void jb_strings_add(jb_arena *arena, jb_strings *list, const char *text)
 {
-    const char **items = jb_arena_grow(arena, list->items, list->count, sizeof *items);
-    if (!items)
-        return;
-    items[list->count++] = text;
-    list->items = items;
+    JB_APPEND(arena, list->items, list->count, text);
 }
 
 void jb_strings_add_once(jb_arena *arena, jb_strings *list, const char *text)

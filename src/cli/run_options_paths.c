@@ -5,6 +5,7 @@
 
 #include "admit/reach.h"
 #include "admit/system.h"
+#include "base/append.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/run_option.h"
@@ -221,10 +222,8 @@ jb_status jb_option_mount(jb_run_reading *r)
                            mounts->items[i].at);
     if (mounts->count == MAX_MOUNTS)
         return jb_fail(r->err, JB_E_UNSUPPORTED, "a run has at most %d of these", MAX_MOUNTS);
-    mounts->items = jb_arena_grow(r->arena, mounts->items, mounts->count, sizeof mount);
-    JB_TRY(jb_arena_check(r->arena, r->err));
-    mounts->items[mounts->count++] = mount;
-    return JB_OK;
+    JB_APPEND(r->arena, mounts->items, mounts->count, mount);
+    return jb_arena_check(r->arena, r->err);
 }
 
 jb_status jb_option_cwd(jb_run_reading *r)

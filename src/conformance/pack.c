@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 
+#include "base/append.h"
 #include "base/text.h"
 #include "conformance/vector.h"
 #include "host/file.h"
@@ -98,9 +99,7 @@ jb_status jb_pack_read(jb_arena *arena, const char *folder, jb_pack *out, jb_err
         JB_TRY_IN(
             jb_file_read(arena, dirfd(listing), name, JB_PACK_MAX_FILE_MIB * JB_MIB, &text, err),
             err, "%.300s/%s", folder, name);
-        files = jb_arena_grow(arena, files, count, sizeof *files);
-        JB_TRY(jb_arena_check(arena, err));
-        files[count++] = (jb_pack_file){ name, text };
+        JB_APPEND(arena, files, count, (jb_pack_file){ name, text });
     }
     *out = (jb_pack){ files, count };
     return jb_arena_check(arena, err);

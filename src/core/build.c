@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/append.h"
 #include "base/path.h"
 #include "codec/encoding.h"
 #include "codec/json_shape.h"
@@ -49,11 +50,8 @@ jb_status jb_build_add_step(jb_arena *arena, jb_build *build, const char *name,
     jb_json_put(image, "program", jb_id_json(arena, step.claims->unit.image_id));
     jb_json_put(image, "workspace", jb_id_json(arena, step.workspace_id));
     JB_TRY(jb_id_of_json(arena, image, &step.image_id, err));
-    jb_built_step *steps = jb_arena_grow(arena, build->steps, build->count, sizeof step);
-    JB_TRY(jb_arena_check(arena, err));
-    steps[build->count++] = step;
-    build->steps = steps;
-    return JB_OK;
+    JB_APPEND(arena, build->steps, build->count, step);
+    return jb_arena_check(arena, err);
 }
 
 static bool last_step_completed(const jb_build *build)

@@ -1,4 +1,5 @@
 /* Opens a build receipt, by writing it again from its evidence. */
+#include "base/append.h"
 #include "codec/json_shape.h"
 #include "core/build.h"
 #include "core/signed.h"
@@ -41,9 +42,8 @@ static jb_status read_outputs(jb_arena *arena, const jb_json *outputs, jb_build 
         JB_TRY(id_member(entry, "id", &output.id, err));
         JB_TRY(member(entry, "sha256_hex", &sha256, err));
         JB_TRY(jb_json_read_hex(sha256, output.sha256, sizeof output.sha256, err));
-        build->outputs = jb_arena_grow(arena, build->outputs, build->output_count, sizeof output);
+        JB_APPEND(arena, build->outputs, build->output_count, output);
         JB_TRY(jb_arena_check(arena, err));
-        build->outputs[build->output_count++] = output;
     }
     return JB_OK;
 }

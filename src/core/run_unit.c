@@ -1,5 +1,6 @@
 #include "core/run_unit.h"
 
+#include "base/append.h"
 #include "base/path.h"
 #include "codec/encoding.h"
 #include "codec/json_shape.h"
@@ -65,9 +66,8 @@ static jb_status read_mounts(jb_arena *arena, const jb_json *object, jb_unit_mou
             return jb_json_refuse(object, err, "expected absolute paths");
         if (jb_path_within(mount.at, WORKSPACE))
             return jb_json_refuse(object, err, "one would hide " WORKSPACE ": mount it elsewhere");
-        out->items = jb_arena_grow(arena, out->items, out->count, sizeof mount);
+        JB_APPEND(arena, out->items, out->count, mount);
         JB_TRY(jb_arena_check(arena, err));
-        out->items[out->count++] = mount;
     }
     return JB_OK;
 }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/append.h"
 #include "device/account.h"
 #include "device/portion.h"
 #include "device/settings.h"
@@ -42,11 +43,7 @@ typedef struct {
 
 static inline void jb_finder_add(jb_finder *finder, jb_device device)
 {
-    jb_device *all = jb_arena_grow(finder->arena, finder->devices, finder->count, sizeof *all);
-    if (!all)
-        return;
-    all[finder->count++] = device;
-    finder->devices = all;
+    JB_APPEND(finder->arena, finder->devices, finder->count, device);
 }
 
 /* Each adds what it finds. JB_E_NOT_FOUND means that the host has no such device, and any other

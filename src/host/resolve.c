@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/append.h"
+
 enum { MAX_LINKS = 40 };
 
 void jb_links_add(jb_arena *arena, jb_links *links, jb_link link)
@@ -11,11 +13,7 @@ void jb_links_add(jb_arena *arena, jb_links *links, jb_link link)
     for (size_t i = 0; i < links->count; i++)
         if (strcmp(links->items[i].path, link.path) == 0)
             return;
-    jb_link *items = jb_arena_grow(arena, links->items, links->count, sizeof *items);
-    if (!items)
-        return;
-    items[links->count++] = link;
-    links->items = items;
+    JB_APPEND(arena, links->items, links->count, link);
 }
 
 /* The part that is resolved so far. The root is "". */

@@ -3,16 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/append.h"
 #include "base/path.h"
 #include "jail/scratch.h"
 
 void jb_places_add(jb_places *places, jb_place place)
 {
-    jb_place *items = jb_arena_grow(places->arena, places->items, places->count, sizeof *items);
-    if (!items)
-        return;
-    items[places->count++] = place;
-    places->items = items;
+    JB_APPEND(places->arena, places->items, places->count, place);
 }
 
 static void add(jb_places *places, jb_place_kind kind, mode_t type, const char *path,

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/append.h"
 #include "base/number.h"
 #include "codec/json_shape.h"
 #include "host/fd.h"
@@ -15,11 +16,7 @@ bool jb_keys_add(jb_arena *arena, jb_keys *keys, const jb_public_key *key)
     for (size_t i = 0; i < keys->count; i++)
         if (memcmp(&keys->items[i], key, sizeof *key) == 0)
             return false;
-    jb_public_key *items = jb_arena_grow(arena, keys->items, keys->count, sizeof *items);
-    if (items) {
-        keys->items = items;
-        items[keys->count++] = *key;
-    }
+    JB_APPEND(arena, keys->items, keys->count, *key);
     return true;
 }
 

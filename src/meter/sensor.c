@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/append.h"
 #include "base/text.h"
 #include "host/fd.h"
 #include "meter/sysfs.h"
@@ -30,12 +31,10 @@ jb_status jb_sensor_add(jb_arena *arena, const jb_config *config, jb_sensor *sen
     sensor->stand_in |= config->sysfs != NULL;
     if (sensor->kind->open == jb_zone_open_file && sensor->kind != &jb_published)
         sensor->stand_in |= jb_sysfs_is_stand_in(config, fd);
-    sensor->zones = jb_arena_grow(arena, sensor->zones, sensor->count, sizeof zone);
     sensor->covers = sensor->count ? jb_arena_format(arena, "%s, %s", sensor->covers, name) : name;
-    JB_TRY(jb_arena_check(arena, err));
     zone.fd = -1;
-    sensor->zones[sensor->count++] = zone;
-    return JB_OK;
+    JB_APPEND(arena, sensor->zones, sensor->count, zone);
+    return jb_arena_check(arena, err);
 }
 
 jb_status jb_sensor_find(jb_arena *arena, const jb_config *config, const jb_cpu *cpu,

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/append.h"
 #include "base/path.h"
 #include "core/manifest.h"
 #include "host/fd.h"
@@ -122,9 +123,8 @@ static jb_status list_entries(jb_arena *arena, const jb_images *images, stored *
         if (!jb_decimal(jb_str(text), &found.size_bytes) || fstatat(fd, found.name, &info, 0) < 0)
             continue;
         found.used_ns = (uint64_t)info.st_mtime * 1000000000 + (uint64_t)info.st_mtim.tv_nsec;
-        *items = jb_arena_grow(arena, *items, *count, sizeof found);
+        JB_APPEND(arena, *items, *count, found);
         JB_TRY(jb_arena_check(arena, err));
-        (*items)[(*count)++] = found;
     }
     return errno ? jb_fail_errno(err, "cannot list %.300s", images->path) : JB_OK;
 }

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/append.h"
 #include "base/buffer.h"
 #include "base/number.h"
 #include "base/path.h"
@@ -12,15 +13,9 @@
 
 enum { PATIENCE_S = 30, EMULATED_PATIENCE_S = 120 };
 
-static void add_string(jb_buffer *text, const char *string)
-{
-    jb_buffer_add(text, jb_bytes_of(string, strlen(string) + 1));
-}
-
 static uint32_t add_strings(jb_buffer *text, const jb_strings *strings)
 {
-    for (size_t i = 0; i < strings->count; i++)
-        add_string(text, strings->items[i]);
+    jb_append_strings(text, strings);
     return (uint32_t)strings->count;
 }
 
@@ -74,10 +69,10 @@ static jb_status write_order(jb_arena *arena, const jb_plan *plan, const jb_jail
     if (plan->parley)
         JB_TRY(jb_jcs(arena, jb_unit_json(arena, &admitted->unit), &descriptor, err));
     jb_buffer text = jb_buffer_in(arena);
-    add_string(&text, jb_arena_text(arena, grants));
-    add_string(&text, jb_arena_text(arena, descriptor));
-    add_string(&text, admitted->program);
-    add_string(&text, layout->cwd);
+    jb_append_string(&text, jb_arena_text(arena, grants));
+    jb_append_string(&text, jb_arena_text(arena, descriptor));
+    jb_append_string(&text, admitted->program);
+    jb_append_string(&text, layout->cwd);
     jb_strings words = head.ahead ? likely_files(arena, admitted) : admitted->unit.argv;
     head.argument_count = add_strings(&text, &words);
     head.variable_count = add_strings(&text, &admitted->environment);
@@ -89,10 +84,10 @@ static jb_status write_order(jb_arena *arena, const jb_plan *plan, const jb_jail
         jb_order_place record = { place->kind, place->type, place->modes, place->sifted,
                                   (uint32_t)place->outer };
         jb_buffer_add(order, jb_bytes_of(&record, sizeof record));
-        add_string(&text, place->path);
+        jb_append_string(&text, place->path);
         /* A guest learns nothing of where the host keeps the monitor's files, or an image. */
         bool kept = place->kind == JB_PLACE_TOOL || place->kind == JB_PLACE_IMAGE;
-        add_string(&text, place->text && !kept ? place->text : "");
+        jb_append_string(&text, place->text && !kept ? place->text : "");
     }
     jb_buffer_add(order, jb_buffer_bytes(&text));
     if (order->len > JB_VM_ORDER_MAX_MIB * JB_MIB)
@@ -120,8 +115,8 @@ jb_status jb_microvm_hand_over(jb_arena *arena, const jb_plan *plan, const jb_ja
     const jb_ports *inbound = &plan->jail.inbound;
     jb_buffer order = jb_buffer_in(arena);
     jb_buffer paths = jb_buffer_in(arena);
-    add_string(&paths, vm->work);
-    add_string(&paths, admitted->program);
+    jb_append_string(&paths, vm->work);
+    jb_append_string(&paths, admitted->program);
     JB_TRY(write_order(arena, plan, jail, &order, err));
     jb_vm_exchange exchange = {
         .protocol = JB_VM_PROTOCOL,

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sodium.h>
 
+#include "base/append.h"
 #include "base/number.h"
 #include "codec/pem.h"
 #include "host/file.h"
@@ -46,11 +47,8 @@ static void add_others(jb_buffer *out, jb_bytes pem, jb_bytes known)
 {
     jb_bytes *bodies = NULL;
     size_t count = 0;
-    for (jb_bytes body; pem.len && jb_pem_next_certificate(&known, &body);) {
-        if (!(bodies = jb_arena_grow(out->arena, bodies, count, sizeof *bodies)))
-            return;
-        bodies[count++] = body;
-    }
+    for (jb_bytes body; pem.len && jb_pem_next_certificate(&known, &body);)
+        JB_APPEND(out->arena, bodies, count, body);
     for (jb_bytes body; jb_pem_next_certificate(&pem, &body);) {
         size_t at = 0;
         while (at < count && !jb_bytes_equal(bodies[at], body))

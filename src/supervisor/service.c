@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "base/append.h"
 #include "base/buffer.h"
 #include "base/number.h"
 #include "host/clock.h"
@@ -13,8 +14,7 @@ enum { NOTES_MAX = 8 };
 static int file_of(jb_arena *arena, const jb_strings *terms)
 {
     jb_buffer text = jb_buffer_in(arena);
-    for (size_t i = 0; i < terms->count; i++)
-        jb_buffer_add(&text, jb_bytes_of(terms->items[i], strlen(terms->items[i]) + 1));
+    jb_append_strings(&text, terms);
     return jb_memory_file("terms", jb_buffer_bytes(&text));
 }
 

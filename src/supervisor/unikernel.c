@@ -2,6 +2,7 @@
  * program. engine/unikernel/protocol.h has what passes between them. */
 #include <fcntl.h>
 
+#include "base/append.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/unikernel/protocol.h"
@@ -60,12 +61,6 @@ static void plan_jail(jb_arena *arena, jb_plan *plan, jb_layout_request *layout)
     jb_json_put(jail->engine, "calls", jb_json_uint(arena, JB_UK_CALLS_VERSION));
 }
 
-static void add_strings(jb_buffer *text, const char *const *strings, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        jb_buffer_add(text, jb_bytes_of(strings[i], strlen(strings[i]) + 1));
-}
-
 static jb_status hand_over(jb_arena *arena, const jb_plan *plan, const jb_jail *jail, jb_error *err)
 {
     monitor *state = plan->monitor;
@@ -76,9 +71,9 @@ static jb_status hand_over(jb_arena *arena, const jb_plan *plan, const jb_jail *
                 jb_arena_format(arena, JB_STAGE_ROOT "%s", admitted->image), &image, 0) < 0)
         return jb_refuse_setup("look at", admitted->image, errno, err);
     jb_buffer text = jb_buffer_in(arena);
-    add_strings(&text, &admitted->program, 1);
-    add_strings(&text, admitted->unit.argv.items, admitted->unit.argv.count);
-    add_strings(&text, admitted->environment.items, admitted->environment.count);
+    jb_append_string(&text, admitted->program);
+    jb_append_strings(&text, &admitted->unit.argv);
+    jb_append_strings(&text, &admitted->environment);
     jb_bytes strings = { 0 };
     JB_TRY(jb_buffer_finish(&text, &strings, err));
     jb_uk_exchange exchange = { .order = {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/append.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -149,11 +150,6 @@ static void plan_jail(jb_arena *arena, jb_plan *plan, jb_layout_request *layout)
     jail->engine = profile_of(arena, wasm);
 }
 
-static void add_string(jb_buffer *text, const char *string)
-{
-    jb_buffer_add(text, jb_bytes_of(string, strlen(string) + 1));
-}
-
 static jb_status hand_over(jb_arena *arena, const jb_plan *plan, const jb_jail *jail, jb_error *err)
 {
     jb_wasm *wasm = plan->wasm;
@@ -176,13 +172,12 @@ static jb_status hand_over(jb_arena *arena, const jb_plan *plan, const jb_jail *
         exchange.order.memory_bytes = wasm->replay->memory_bytes;
     }
     jb_buffer text = jb_buffer_in(arena);
-    for (size_t i = 0; i < exchange.order.argument_count; i++)
-        add_string(&text, admitted->unit.argv.items[i]);
-    for (size_t i = 0; i < admitted->environment.count; i++)
-        add_string(&text, admitted->environment.items[i]);
+    if (runs)
+        jb_append_strings(&text, &admitted->unit.argv);
+    jb_append_strings(&text, &admitted->environment);
     for (size_t i = 0; i < wasm->preopens.count; i++) {
-        add_string(&text, wasm->preopens.items[i].name);
-        add_string(&text, wasm->preopens.items[i].path);
+        jb_append_string(&text, wasm->preopens.items[i].name);
+        jb_append_string(&text, wasm->preopens.items[i].path);
     }
     jb_bytes strings = { 0 };
     JB_TRY(jb_buffer_finish(&text, &strings, err));

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/append.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -62,9 +63,7 @@ static void prune(const char *folder)
         if (!dot || strcmp(dot + 1, jb_side_names[JB_REPLIES]) != 0)
             continue;
         jb_bytes name = jb_bytes_of(found->d_name, (size_t)(dot - found->d_name));
-        if (!(visits = jb_arena_grow(&arena, visits, count, sizeof *visits)))
-            return;
-        visits[count++] = measure(&arena, folder, jb_arena_text(&arena, name));
+        JB_APPEND(&arena, visits, count, measure(&arena, folder, jb_arena_text(&arena, name)));
     }
     if (!count || arena.failed)
         return;
