@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "base/number.h"
+#include "host/channel.h"
 #include "host/child.h"
 #include "host/fd.h"
 #include "host/file.h"
@@ -59,12 +60,9 @@ static int clear_away(void *path)
 
 static jb_status start_janitor(char *path, jb_own_folder *folder, jb_error *err)
 {
-    int ends[2];
     char ready = 0;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return jb_fail_errno(err, "cannot make a socket");
-    JB_AUTO(jb_fd_drop) int theirs = ends[1];
-    folder->lifeline = ends[0];
+    JB_AUTO(jb_fd_drop) int theirs = -1;
+    JB_TRY(jb_channel_pair(SOCK_STREAM, &folder->lifeline, &theirs, err));
     JB_TRY(jb_child_start((const int[]){ -1, -1, -1, theirs }, clear_away, path, &folder->janitor,
                           err));
     jb_fd_drop(&theirs);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/number.h"
+#include "host/channel.h"
 #include "host/child.h"
 #include "host/fd.h"
 #include "host/file.h"
@@ -31,11 +32,9 @@ static int tell_key(void *unused)
 
 jb_status jb_own_key_learn(jb_arena *arena, jb_public_key *out, jb_error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return jb_fail_errno(err, "cannot make a pipe");
-    JB_AUTO(jb_fd_drop) int ours = ends[0];
-    JB_AUTO(jb_fd_drop) int theirs = ends[1];
+    JB_AUTO(jb_fd_drop) int ours = -1;
+    JB_AUTO(jb_fd_drop) int theirs = -1;
+    JB_TRY(jb_channel_pipe(&ours, &theirs, err));
     int pidfd = -1;
     JB_TRY(jb_child_start((const int[]){ -1, -1, -1, theirs }, tell_key, NULL, &pidfd, err));
     jb_fd_drop(&theirs);

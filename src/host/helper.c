@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/path.h"
+#include "host/channel.h"
 #include "host/child.h"
 #include "host/fd.h"
 
@@ -88,22 +89,9 @@ jb_status jb_helper_spawn(const char *program, jb_helper *out, jb_error *err)
 bool jb_helper_post(const jb_helper *helper, const void *message, size_t size, const int *fds,
                     size_t fd_count, int flags)
 {
-    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(JB_HELPER_FDS_MAX * sizeof *fds)] = { 0 };
     struct iovec data = { (void *)message, size };
-    struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
-    if (fd_count) {
-        header.msg_control = rights;
-        header.msg_controllen = CMSG_SPACE(fd_count * sizeof *fds);
-        struct cmsghdr *part = (struct cmsghdr *)rights;
-        part->cmsg_len = CMSG_LEN(fd_count * sizeof *fds);
-        part->cmsg_level = SOL_SOCKET;
-        part->cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(part), fds, fd_count * sizeof *fds);
-    }
-    while (sendmsg(helper->control, &header, flags | MSG_NOSIGNAL) < 0)
-        if (errno != EINTR)
-            return false;
-    return true;
+    return jb_channel_send(helper->control, (jb_channel_message){ &data, 1, (int *)fds, fd_count },
+                           flags);
 }
 
 /* A program that left our messages unread causes one ECONNRESET, before its own can be read. */
@@ -135,26 +123,6 @@ void jb_helper_reap(jb_helper *helper)
 
 int jb_helper_receive(void *message, size_t size, int fds[JB_HELPER_FDS_MAX])
 {
-    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(JB_HELPER_FDS_MAX * sizeof *fds)];
-    _Static_assert(sizeof rights == CMSG_LEN(JB_HELPER_FDS_MAX * sizeof *fds), "no more can come");
-    struct iovec data = { message, size };
-    struct msghdr header = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof rights
-    };
-    ssize_t got = 0;
-    while ((got = recvmsg(JB_HELPER_CONTROL_FD, &header, MSG_CMSG_CLOEXEC)) < 0)
-        if (errno != EINTR)
-            return -1;
-    const struct cmsghdr *part = CMSG_FIRSTHDR(&header);
-    size_t count = 0;
-    if (part && part->cmsg_type == SCM_RIGHTS) {
-        count = (part->cmsg_len - CMSG_LEN(0)) / sizeof *fds;
-        memcpy(fds, CMSG_DATA(part), count * sizeof *fds);
-    }
-    if ((size_t)got == size && !(header.msg_flags & MSG_TRUNC))
-        return (int)count;
-    while (count)
-        jb_fd_drop(&fds[--count]);
-    errno = got ? EPROTO : EPIPE;
-    return -1;
+    jb_channel_message wanted = { &(struct iovec){ message, size }, 1, fds, JB_HELPER_FDS_MAX };
+    return jb_channel_receive(JB_HELPER_CONTROL_FD, &wanted, NULL) ? (int)wanted.fd_count : -1;
 }

@@ -1,5 +1,6 @@
 sources += files(
   'appraise.c',
+  'channel.c',
   'child.c',
   'executable.c',
   'file.c',

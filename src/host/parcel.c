@@ -1,68 +1,45 @@
 #include "host/parcel.h"
 
 #include <stdint.h>
-#include <string.h>
-#include <sys/socket.h>
 
+#include "host/channel.h"
 #include "host/fd.h"
 
-typedef union {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int) * JB_PARCEL_FDS_MAX)];
-} descriptors;
+_Static_assert((int)JB_PARCEL_FDS_MAX <= JB_CHANNEL_FDS_MAX, "a parcel is one message");
 
 /* A bit for each place that is filled goes before the body. */
 bool jb_parcel_send(int socket, const void *body, size_t size, const int *fds, size_t count)
 {
-    descriptors attached = { .space = { 0 } };
     uint64_t filled = 0;
-    size_t bytes = 0;
+    int sent[JB_PARCEL_FDS_MAX];
+    struct iovec parts[] = { { &filled, sizeof filled }, { (void *)body, size } };
+    jb_channel_message message = { parts, JB_COUNT(parts), sent, 0 };
     for (size_t i = 0; i < count; i++)
         if (fds[i] >= 0) {
             filled |= UINT64_C(1) << i;
-            memcpy(CMSG_DATA(&attached.header) + bytes, &fds[i], sizeof(int));
-            bytes += sizeof(int);
+            sent[message.fd_count++] = fds[i];
         }
-    attached.header.cmsg_len = CMSG_LEN(bytes);
-    attached.header.cmsg_level = SOL_SOCKET;
-    attached.header.cmsg_type = SCM_RIGHTS;
-    struct iovec parts[] = { { &filled, sizeof filled }, { (void *)body, size } };
-    struct msghdr message = { .msg_iov = parts,
-                              .msg_iovlen = JB_COUNT(parts),
-                              .msg_control = &attached,
-                              .msg_controllen = bytes ? CMSG_SPACE(bytes) : 0 };
-    while (sendmsg(socket, &message, MSG_NOSIGNAL) < 0)
-        if (errno != EINTR)
-            return false;
-    return true;
+    return jb_channel_send(socket, message, 0);
 }
 
 bool jb_parcel_receive(int socket, void *body, size_t size, int *fds, size_t count)
 {
-    descriptors attached = { .space = { 0 } };
     uint64_t filled = 0;
+    int came[JB_PARCEL_FDS_MAX];
+    bool cut = false;
     struct iovec parts[] = { { &filled, sizeof filled }, { body, size } };
-    struct msghdr message = { .msg_iov = parts,
-                              .msg_iovlen = JB_COUNT(parts),
-                              .msg_control = &attached,
-                              .msg_controllen = sizeof attached };
+    jb_channel_message message = { parts, JB_COUNT(parts), came, JB_COUNT(came) };
     for (size_t i = 0; i < count; i++)
         fds[i] = -1;
-    ssize_t got = 0;
-    while ((got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) < 0)
-        if (errno != EINTR && errno != ECONNRESET)
+    while (!jb_channel_receive(socket, &message, &cut))
+        if (errno != ECONNRESET)
             return false;
-    int came[JB_PARCEL_FDS_MAX];
-    size_t came_count =
-        message.msg_controllen ? (attached.header.cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
-    memcpy(came, CMSG_DATA(&attached.header), came_count * sizeof(int));
-    if ((size_t)got != sizeof filled + size || (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) ||
-        filled >> count || (size_t)__builtin_popcountll(filled) != came_count) {
-        jb_fds_drop(came, came_count);
-        errno = !got ? EPIPE : message.msg_flags & MSG_CTRUNC ? EMFILE : EPROTO;
+    if (cut || filled >> count || (size_t)__builtin_popcountll(filled) != message.fd_count) {
+        jb_fds_drop(came, message.fd_count);
+        errno = cut ? EMFILE : EPROTO;
         return false;
     }
-    for (size_t i = 0, next = 0; i < count && next < came_count; i++)
+    for (size_t i = 0, next = 0; i < count && next < message.fd_count; i++)
         if (filled >> i & 1)
             fds[i] = came[next++];
     return true;

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/number.h"
+#include "host/channel.h"
 #include "host/clock.h"
 #include "host/fd.h"
 #include "jail/census.h"
@@ -11,31 +12,20 @@
 #include "jail/refusal.h"
 #include "jail/warm.h"
 
-typedef union {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(jb_cgroup) * JB_GROUPS_MAX + sizeof(int))];
-} descriptors;
-
 jb_status jb_jail_prime(jb_jail *jail, jb_error *err)
 {
     if (jail->running || jail->primed)
         return JB_OK;
     jail->primed = true;
-    size_t group_bytes = jail->cgroups.count * sizeof(jb_cgroup);
-    size_t fd_bytes = group_bytes + (jail->claim.lock < 0 ? 0 : sizeof(int));
-    descriptors attached = { .space = { 0 } };
-    attached.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(fd_bytes),
-                                        .cmsg_level = SOL_SOCKET,
-                                        .cmsg_type = SCM_RIGHTS };
-    memcpy(CMSG_DATA(&attached.header), jail->cgroups.groups, group_bytes);
-    memcpy(CMSG_DATA(&attached.header) + group_bytes, &jail->claim.lock, sizeof(int));
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){ &jail->start, sizeof jail->start },
-        .msg_iovlen = 1,
-        .msg_control = &attached,
-        .msg_controllen = fd_bytes ? CMSG_SPACE(fd_bytes) : 0,
-    };
-    if (sendmsg(jail->control, &message, MSG_NOSIGNAL) < 0)
+    int fds[2 * JB_GROUPS_MAX + 1];
+    jb_channel_message message = { &(struct iovec){ &jail->start, sizeof jail->start }, 1, fds, 0 };
+    for (uint32_t i = 0; i < jail->cgroups.count; i++) {
+        fds[message.fd_count++] = jail->cgroups.groups[i].parent;
+        fds[message.fd_count++] = jail->cgroups.groups[i].own;
+    }
+    if (jail->claim.lock >= 0)
+        fds[message.fd_count++] = jail->claim.lock;
+    if (!jb_channel_send(jail->control, message, 0))
         return jb_refuse_setup("reach the jail's init", NULL, errno, err);
     return JB_OK;
 }
@@ -55,26 +45,18 @@ jb_status jb_jail_start(jb_jail *jail, bool foreground, jb_error *err)
 static jb_init_news receive(jb_jail *jail)
 {
     jb_init_news news;
-    descriptors attached = { .space = { 0 } };
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){ &news, sizeof news },
-        .msg_iovlen = 1,
-        .msg_control = &attached,
-        .msg_controllen = sizeof attached,
-    };
-    ssize_t got = 0;
+    int fd = -1;
+    jb_channel_message message = { &(struct iovec){ &news, sizeof news }, 1, &fd, 1 };
     /* A reset only says that init left an order unread; its news is still there. */
-    do
-        got = recvmsg(jail->control, &message, MSG_CMSG_CLOEXEC);
-    while (got < 0 && (errno == EINTR || errno == ECONNRESET));
-    /* Someone on the host killed init, and with it the unit. */
-    if (got != sizeof news) {
+    while (!jb_channel_receive(jail->control, &message, NULL)) {
+        if (errno == ECONNRESET)
+            continue;
+        /* Someone on the host killed init, and with it the unit. */
         jail->last = false; /* only init's exit shows that the unit has gone */
         return (jb_init_news){ .kind = JB_NEWS_ENDED, .value = SIGKILL };
     }
-    if (message.msg_controllen)
-        memcpy(news.kind == JB_NEWS_LISTENER ? &jail->listener : &jail->socket,
-               CMSG_DATA(&attached.header), sizeof(int));
+    if (message.fd_count)
+        *(news.kind == JB_NEWS_LISTENER ? &jail->listener : &jail->socket) = fd;
     /* A call and its answer then stay on one core. It is only faster, so it may fail. */
     if (news.kind == JB_NEWS_LISTENER && jail->applied.needs.sifted)
         ioctl(jail->listener, JB_SECCOMP_SET_FLAGS, (unsigned long)JB_SECCOMP_SYNC_WAKE_UP);

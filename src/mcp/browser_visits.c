@@ -7,6 +7,7 @@
 #include "codec/json_peek.h"
 #include "codec/json_shape.h"
 #include "core/origin.h"
+#include "host/channel.h"
 #include "host/child.h"
 #include "host/fd.h"
 #include "host/file.h"
@@ -128,11 +129,9 @@ static jb_status begin_visit(const jb_mcp_call *call, jb_error *err)
     uint8_t drawn[sizeof visit.handle / 2];
     randombytes_buf(drawn, sizeof drawn);
     sodium_bin2hex(visit.handle, sizeof visit.handle, drawn, sizeof drawn);
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return jb_fail_errno(err, "cannot make a socket");
-    JB_AUTO(jb_fd_drop) int ours = ends[0];
-    JB_AUTO(jb_fd_drop) int theirs = ends[1];
+    JB_AUTO(jb_fd_drop) int ours = -1;
+    JB_AUTO(jb_fd_drop) int theirs = -1;
+    JB_TRY(jb_channel_pair(SOCK_STREAM, &ours, &theirs, err));
     held_visit *held = *call->state = malloc(sizeof *held);
     if (!held)
         return jb_fail_errno(err, "cannot keep a visit");

@@ -2,17 +2,16 @@
 
 #include <sys/socket.h>
 
+#include "host/channel.h"
 #include "host/child.h"
 #include "host/fd.h"
 
 jb_status jb_mcp_worker_start(const jb_mcp_allowance *allowance, const jb_mcp_tool *tool,
                               jb_mcp_worker *out, jb_error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return jb_fail_errno(err, "cannot make a socket");
-    JB_AUTO(jb_fd_drop) int ours = ends[0];
-    JB_AUTO(jb_fd_drop) int theirs = ends[1];
+    JB_AUTO(jb_fd_drop) int ours = -1;
+    JB_AUTO(jb_fd_drop) int theirs = -1;
+    JB_TRY(jb_channel_pair(SOCK_STREAM, &ours, &theirs, err));
     int process = -1;
     jb_mcp_allowance copy = *allowance;
     JB_TRY(jb_child_start((const int[]){ -1, -1, STDERR_FILENO, theirs }, jb_mcp_worker_serve,

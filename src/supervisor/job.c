@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/timerfd.h>
 
+#include "host/channel.h"
 #include "host/child.h"
 #include "host/fd.h"
 #include "host/memory_file.h"
@@ -26,16 +27,6 @@ static void close_all(jb_job *job)
         jb_fd_drop(&job->fds[i]);
 }
 
-static jb_status open_pipe(int *ours, int *theirs, jb_error *err)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return jb_fail_errno(err, "cannot make a pipe");
-    *ours = ends[0];
-    *theirs = ends[1];
-    return JB_OK;
-}
-
 static jb_status open_input(jb_bytes input, int *fd, jb_error *err)
 {
     *fd = jb_memory_file("stdin", input);
@@ -51,10 +42,10 @@ static jb_status spawn(jb_job *job, const jb_job_spec *spec, jb_error *err)
     if (!spec->input_fd && spec->input.len)
         JB_TRY(open_input(spec->input, &input, err));
     if (!spec->out.fd)
-        JB_TRY(open_pipe(&job->fds[OUT], &out, err));
+        JB_TRY(jb_channel_pipe(&job->fds[OUT], &out, err));
     if (!spec->err.fd)
-        JB_TRY(open_pipe(&job->fds[ERR], &errors, err));
-    JB_TRY(open_pipe(&job->fds[ANSWER], &answer, err));
+        JB_TRY(jb_channel_pipe(&job->fds[ERR], &errors, err));
+    JB_TRY(jb_channel_pipe(&job->fds[ANSWER], &answer, err));
     const int fds[JB_CHILD_FDS] = {
         spec->input_fd ? *spec->input_fd : input,
         spec->out.fd ? *spec->out.fd : out,

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/number.h"
+#include "host/channel.h"
 #include "host/clock.h"
 #include "host/fd.h"
 #include "host/file.h"
@@ -15,15 +16,10 @@ enum { START_US = 30000000, START_STEP_MS = 5 };
 static jb_status build_jail(jb_arena *arena, jb_sidecar *sidecar, const jb_jail *unit,
                             jb_error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return jb_fail_errno(err, "cannot make a pipe");
-    JB_AUTO(jb_fd_drop) int input = ends[0];
-    sidecar->input = ends[1];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return jb_fail_errno(err, "cannot make a pipe");
-    JB_AUTO(jb_fd_drop) int output = ends[1];
-    sidecar->output = ends[0];
+    JB_AUTO(jb_fd_drop) int input = -1;
+    JB_AUTO(jb_fd_drop) int output = -1;
+    JB_TRY(jb_channel_pipe(&input, &sidecar->input, err));
+    JB_TRY(jb_channel_pipe(&sidecar->output, &output, err));
     sidecar->jail = jb_jail_begin(arena, JB_S2);
     JB_TRY(jb_arena_check(arena, err));
     JB_TRY(jb_jail_share_claim(sidecar->jail, unit, err));

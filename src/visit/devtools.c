@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "codec/json_peek.h"
+#include "host/channel.h"
 #include "host/clock.h"
 #include "host/fd.h"
 #include "jail/browser.h"
@@ -54,15 +55,14 @@ jb_status jb_devtools_start(jb_arena *arena, jb_request *request, jb_transcript 
     jb_strings_add(arena, &request->argv, "-c");
     jb_strings_add(arena, &request->argv, launcher);
     JB_TRY(jb_arena_check(arena, err));
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    JB_AUTO(jb_fd_drop) int input = -1;
+    JB_AUTO(jb_fd_drop) int commands = -1;
+    JB_AUTO(jb_fd_drop) int replies = -1;
+    JB_AUTO(jb_fd_drop) int output = -1;
+    JB_TRY(jb_channel_pipe(&input, &commands, err));
+    JB_TRY(jb_channel_pipe(&replies, &output, err));
+    if (fcntl(commands, F_SETFL, O_NONBLOCK) < 0)
         return jb_fail_errno(err, "cannot make a pipe");
-    JB_AUTO(jb_fd_drop) int input = ends[0];
-    JB_AUTO(jb_fd_drop) int commands = ends[1];
-    if (fcntl(commands, F_SETFL, O_NONBLOCK) < 0 || pipe2(ends, O_CLOEXEC) < 0)
-        return jb_fail_errno(err, "cannot make a pipe");
-    JB_AUTO(jb_fd_drop) int replies = ends[0];
-    JB_AUTO(jb_fd_drop) int output = ends[1];
     jb_job_spec spec = { .request = request, .input_fd = &input, .out.fd = &output };
     jb_job *job = NULL;
     JB_TRY(jb_job_start(arena, &spec, &job, err));
