@@ -30,7 +30,7 @@ static jb_status fill(long count, jb_error *error)
     for (long i = 0; i < count; i++) {
         JB_AUTO(jb_arena_drop) jb_arena one_run = jb_arena_capped(JB_BUNDLE_MAX_BYTES);
         resealer context = { &sample, &one_run };
-        JB_TRY(jb_store_record(store, seal_again, &context, &sample.details, error));
+        JB_TRY(jb_store_record(store, 0, seal_again, &context, &sample.details, error));
     }
     return JB_OK;
 }

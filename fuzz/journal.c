@@ -44,7 +44,7 @@ static void read_whole(jb_bytes journal, size_t step)
     for (jb_journal_entry entry; jb_journal_next(&reader, &entry, &err) == JB_OK;) {
         REQUIRE(reader.offset <= journal.len);
         REQUIRE(memcmp(reader.hash.bytes, journal.data + reader.offset - HASH, HASH) == 0);
-        if (entry.kind == JB_ENTRY_END) {
+        if (entry.kind == JB_JOURNAL_END) {
             REQUIRE(reader.offset == journal.len);
             return;
         }

@@ -37,7 +37,7 @@ static jb_status read_journal(jb_vector *v, uint64_t *count, jb_id *root, jb_err
     JB_TRY(jb_arena_check(v->arena, err));
     reader->read = take_bytes;
     reader->context = &bytes;
-    while (entry.kind != JB_ENTRY_END) {
+    while (entry.kind != JB_JOURNAL_END) {
         JB_TRY(jb_journal_next(reader, &entry, err));
         *count = reader->count;
     }

@@ -9,17 +9,17 @@
 enum { HASH = JB_JOURNAL_HASH_BYTES, LENGTH = JB_JOURNAL_LENGTH_BYTES };
 
 static const char *const kind_names[] = {
-    [JB_ENTRY_START] = "start",
-    [JB_ENTRY_CALL] = "call",
-    [JB_ENTRY_PART] = "part",
-    [JB_ENTRY_NO_GROWTH] = "no_growth",
-    [JB_ENTRY_CHECKPOINT] = "checkpoint",
-    [JB_ENTRY_END] = "end",
+    [JB_JOURNAL_START] = "start",
+    [JB_JOURNAL_CALL] = "call",
+    [JB_JOURNAL_PART] = "part",
+    [JB_JOURNAL_NO_GROWTH] = "no_growth",
+    [JB_JOURNAL_CHECKPOINT] = "checkpoint",
+    [JB_JOURNAL_END] = "end",
 };
 
 typedef enum { NUMBER, KIND, NAME, ID, PROFILE, ARGUMENTS } value_type;
 
-enum { ALL = 0xff, CALLS = 1 << JB_ENTRY_CALL | 1 << JB_ENTRY_PART };
+enum { ALL = 0xff, CALLS = 1 << JB_JOURNAL_CALL | 1 << JB_JOURNAL_PART };
 
 #define AT(member) offsetof(jb_journal_entry, member)
 
@@ -33,15 +33,15 @@ static const struct field {
     { "fuel", ALL, NUMBER, AT(fuel) },
     { "kind", ALL, KIND, 0 },
     { "name", CALLS, NAME, 0 },
-    { "state", 1 << JB_ENTRY_CHECKPOINT, ID, 0 },
-    { "number", 1 << JB_ENTRY_CHECKPOINT | 1 << JB_ENTRY_NO_GROWTH, NUMBER, AT(number) },
+    { "state", 1 << JB_JOURNAL_CHECKPOINT, ID, 0 },
+    { "number", 1 << JB_JOURNAL_CHECKPOINT | 1 << JB_JOURNAL_NO_GROWTH, NUMBER, AT(number) },
     { "result", CALLS, NUMBER, AT(result) },
     { "stream", CALLS, NUMBER, AT(stream) },
-    { "profile", 1 << JB_ENTRY_START, PROFILE, 0 },
-    { "unit_id", 1 << JB_ENTRY_START, ID, 0 },
+    { "profile", 1 << JB_JOURNAL_START, PROFILE, 0 },
+    { "unit_id", 1 << JB_JOURNAL_START, ID, 0 },
     { "arguments", CALLS, ARGUMENTS, 0 },
-    { "stderr_bytes", 1 << JB_ENTRY_END, NUMBER, AT(output_bytes[1]) },
-    { "stdout_bytes", 1 << JB_ENTRY_END, NUMBER, AT(output_bytes[0]) },
+    { "stderr_bytes", 1 << JB_JOURNAL_END, NUMBER, AT(output_bytes[1]) },
+    { "stdout_bytes", 1 << JB_JOURNAL_END, NUMBER, AT(output_bytes[0]) },
     { "printed_bytes", CALLS, NUMBER, AT(printed_bytes) },
 };
 
@@ -176,7 +176,7 @@ static jb_status take_field(jb_reader *r, jb_journal_entry *entry, const struct 
                        "it is too long, or not UTF-8", err);
     }
     int kind = jb_name_index(kind_names, JB_COUNT(kind_names), text);
-    entry->kind = kind < 0 ? JB_ENTRY_START : (jb_entry_kind)kind;
+    entry->kind = kind < 0 ? JB_JOURNAL_START : (jb_journal_kind)kind;
     return require(kind >= 0, "it is unknown", err);
 }
 

@@ -18,17 +18,17 @@ enum {
 };
 
 typedef enum {
-    JB_ENTRY_START,
-    JB_ENTRY_CALL,
-    JB_ENTRY_PART, /* of a call whose writes go on in the next entry */
-    JB_ENTRY_NO_GROWTH,
-    JB_ENTRY_CHECKPOINT,
-    JB_ENTRY_END,
-} jb_entry_kind;
+    JB_JOURNAL_START,
+    JB_JOURNAL_CALL,
+    JB_JOURNAL_PART, /* of a call whose writes go on in the next entry */
+    JB_JOURNAL_NO_GROWTH,
+    JB_JOURNAL_CHECKPOINT,
+    JB_JOURNAL_END,
+} jb_journal_kind;
 
 /* Each kind has some of these. The bytes are borrowed. */
 typedef struct {
-    jb_entry_kind kind;
+    jb_journal_kind kind;
     uint64_t fuel;
     jb_id id;        /* the unit's at the start, and the state's at a checkpoint */
     uint64_t number; /* of the checkpoint's moment, or of the growth that failed */
@@ -72,6 +72,6 @@ typedef struct {
 } jb_journal_reader;
 
 /* The entry lasts until the next call. After a failure, entry `count` + 1 is the one at fault, and
- * the error names it. Do not read past JB_ENTRY_END. */
+ * the error names it. Do not read past JB_JOURNAL_END. */
 JB_MUST_USE jb_status jb_journal_next(jb_journal_reader *reader, jb_journal_entry *out,
                                       jb_error *err);

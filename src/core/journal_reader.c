@@ -73,9 +73,9 @@ static jb_status take_entry(jb_journal_reader *reader, jb_journal_entry *out, jb
     if (memcmp(hash.bytes, entry + len - HASH, HASH) != 0)
         return jb_fail(err, JB_E_MALFORMED, "its hash is wrong: it was changed");
     JB_TRY(jb_journal_decode(&(jb_reader){ { entry, len } }, out, err));
-    if ((out->kind == JB_ENTRY_START) != (reader->count == 0))
+    if ((out->kind == JB_JOURNAL_START) != (reader->count == 0))
         return jb_fail(err, JB_E_MALFORMED, "the first entry, and no other, must be the start");
-    if (out->kind == JB_ENTRY_END && have > len)
+    if (out->kind == JB_JOURNAL_END && have > len)
         return jb_fail(err, JB_E_MALFORMED, "it is the end, but more follows");
     reader->hash = hash;
     reader->at += len;

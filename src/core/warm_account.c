@@ -8,7 +8,8 @@
 enum { US_PER_S = 1000000 };
 
 /* A figure past JB_INTEGER_MAX stays just past it, so that no sum of slots can wrap. */
-uint64_t jb_warm_slot_uj(const jb_warm_slot *slot, uint64_t at_us)
+/* Its work, and its power over its age, rounded up and at least one. */
+static uint64_t slot_uj(const jb_warm_slot *slot, uint64_t at_us)
 {
     jb_u128 drawn = (jb_u128)slot->power_uw * jb_left(at_us, slot->since_us);
     drawn = drawn ? (drawn + US_PER_S - 1) / US_PER_S : 1;
@@ -20,7 +21,7 @@ static uint64_t pending_at(const jb_warm_account *account, uint64_t at_us)
 {
     uint64_t sum_uj = 0;
     for (size_t i = 0; i < account->count; i++)
-        sum_uj += jb_warm_slot_uj(&account->slots[i], at_us);
+        sum_uj += slot_uj(&account->slots[i], at_us);
     return sum_uj;
 }
 
@@ -55,7 +56,7 @@ jb_status jb_warm_add(jb_warm_account *account, uint64_t power_uw, uint64_t *num
     if (account->count == JB_WARM_SLOTS_MAX)
         return jb_fail(err, JB_E_DENIED, "a pool has at most %d slots", JB_WARM_SLOTS_MAX);
     jb_warm_slot slot = { account->warmed + 1, account->at_us, power_uw, 0 };
-    JB_TRY(draw(account, jb_warm_slot_uj(&slot, account->at_us), err));
+    JB_TRY(draw(account, slot_uj(&slot, account->at_us), err));
     account->slots[account->count++] = slot;
     *number = ++account->warmed;
     return JB_OK;
@@ -87,7 +88,7 @@ static jb_status take_out(jb_warm_account *account, uint64_t number, uint64_t *i
 {
     jb_warm_slot *slot = NULL;
     JB_TRY(find(account, number, &slot, err));
-    *idle_uj = jb_warm_slot_uj(slot, account->at_us);
+    *idle_uj = slot_uj(slot, account->at_us);
     account->count--;
     memmove(slot, slot + 1, (size_t)(account->slots + account->count - slot) * sizeof *slot);
     return JB_OK;

@@ -27,8 +27,6 @@ typedef struct {
     size_t count;
 } jb_warm_account;
 
-/* Its work, and its power over its age, rounded up and at least one. */
-uint64_t jb_warm_slot_uj(const jb_warm_slot *slot, uint64_t at_us);
 uint64_t jb_warm_pending_uj(const jb_warm_account *account);
 
 /* Lets the slots draw until then. An earlier time changes nothing. The other calls act at the

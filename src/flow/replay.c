@@ -69,14 +69,14 @@ static jb_status survey(jb_arena *arena, const jb_replay_request *request, int *
     JB_TRY(jb_arena_check(arena, err));
     reader->read = read_source;
     reader->context = &from;
-    jb_journal_entry entry = { .kind = JB_ENTRY_START };
-    while (entry.kind != JB_ENTRY_END) {
+    jb_journal_entry entry = { .kind = JB_JOURNAL_START };
+    while (entry.kind != JB_JOURNAL_END) {
         out->differing_entry = reader->count + 1;
         JB_TRY(jb_journal_next(reader, &entry, err));
-        if (entry.kind == JB_ENTRY_START && !jb_id_equal(entry.id, request->claims->unit.unit_id))
+        if (entry.kind == JB_JOURNAL_START && !jb_id_equal(entry.id, request->claims->unit.unit_id))
             return jb_fail(err, JB_E_DENIED, "entry 1: it is the journal of another unit, %s",
                            jb_id_format(entry.id).text);
-        if (entry.kind == JB_ENTRY_CHECKPOINT) {
+        if (entry.kind == JB_JOURNAL_CHECKPOINT) {
             out->checkpoints++;
             out->state = entry.id;
         }

@@ -248,8 +248,8 @@ static jb_status append(jb_store *store, jb_sealer *seal, void *context, jb_new_
     return JB_OK;
 }
 
-jb_status jb_store_record_reserved(jb_store *store, uint64_t sequence, jb_sealer *seal,
-                                   void *context, const jb_run_details *details, jb_error *err)
+jb_status jb_store_record(jb_store *store, uint64_t sequence, jb_sealer *seal, void *context,
+                          const jb_run_details *details, jb_error *err)
 {
     if (!store->prepared)
         JB_TRY(jb_store_prepare(store, err));
@@ -259,12 +259,6 @@ jb_status jb_store_record_reserved(jb_store *store, uint64_t sequence, jb_sealer
     if (store->notice)
         tell(store, &done);
     return status;
-}
-
-jb_status jb_store_record(jb_store *store, jb_sealer *seal, void *context,
-                          const jb_run_details *details, jb_error *err)
-{
-    return jb_store_record_reserved(store, 0, seal, context, details, err);
 }
 
 static jb_status reserve(jb_store *store, jb_new_record *record, repairs *done, jb_error *err)

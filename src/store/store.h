@@ -73,14 +73,12 @@ typedef struct {
     const jb_json *denials; /* as in the report */
 } jb_run_details;
 
-/* Takes the next sequence number, calls `seal` at most once, and appends the run to the log. After
- * a failure the log is as it was; `seal` may still have produced a bundle. */
-JB_MUST_USE jb_status jb_store_record(jb_store *store, jb_sealer *seal, void *context,
-                                      const jb_run_details *details, jb_error *err);
+/* Calls `seal` at most once, and appends the run to the log. `sequence` is the number that was
+ * reserved for it, or zero to take the next. After a failure the log is as it was; `seal` may still
+ * have produced a bundle. */
+JB_MUST_USE jb_status jb_store_record(jb_store *store, uint64_t sequence, jb_sealer *seal,
+                                      void *context, const jb_run_details *details, jb_error *err);
 
-/* For a run whose receipt must be fixed well before it can be sealed. The first takes a number and
- * gives the lock up again; the second is jb_store_record for the run that has it. */
+/* Takes a number and gives the lock up again, for a run whose receipt must be fixed well before it
+ * can be sealed. */
 JB_MUST_USE jb_status jb_store_reserve(jb_store *store, uint64_t *sequence, jb_error *err);
-JB_MUST_USE jb_status jb_store_record_reserved(jb_store *store, uint64_t sequence, jb_sealer *seal,
-                                               void *context, const jb_run_details *details,
-                                               jb_error *err);

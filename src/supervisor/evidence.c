@@ -137,7 +137,7 @@ jb_status jb_evidence_record(jb_arena *arena, const jb_plan *plan, const uint8_t
     /* Without a witness, sealing refuses such a tier. */
     if (run->applied.tier >= JB_S6 && witness)
         JB_TRY(gather(&parts, plan, challenge, witness, store, err));
-    return jb_store_record_reserved(store, parts.receipt.sequence, seal, &parts, &details, err);
+    return jb_store_record(store, parts.receipt.sequence, seal, &parts, &details, err);
 }
 
 static void append_notes(jb_arena *arena, jb_json *list, const jb_strings *notes)

@@ -43,8 +43,9 @@ jb_status jb_guest_keep(jb_arena *arena, const char *cache, jb_id key, jb_bytes 
     return jb_cache_add(arena, jb_cache_entry(arena, cache, key), fd, 0, err);
 }
 
-jb_status jb_guest_filter(jb_arena *arena, const char *program, const char *option, jb_bytes input,
-                          jb_bytes *out, jb_error *err)
+/* What `program option` prints, given `input` and no environment. */
+static jb_status filter(jb_arena *arena, const char *program, const char *option, jb_bytes input,
+                        jb_bytes *out, jb_error *err)
 {
     JB_AUTO(jb_fd_drop) int source = jb_memory_file("guest", input);
     JB_AUTO(jb_fd_drop) int product = jb_memory_file("guest", jb_str(""));
@@ -78,7 +79,7 @@ jb_status jb_guest_decompress(jb_arena *arena, jb_bytes *file, jb_error *err)
     const char *program = jb_guest_system_program(arena, name);
     if (!program)
         return jb_fail(err, JB_E_UNSUPPORTED, "is compressed with %s: install that", name);
-    return jb_guest_filter(arena, program, "-dc", *file, file, err);
+    return filter(arena, program, "-dc", *file, file, err);
 }
 
 jb_status jb_guest_monitor_version(jb_arena *arena, const char *cache, const char *program,
@@ -93,7 +94,7 @@ jb_status jb_guest_monitor_version(jb_arena *arena, const char *cache, const cha
     bool known = jb_cache_find(jb_cache_entry(arena, cache, key), said, sizeof said);
     if (!known) {
         jb_bytes printed;
-        JB_TRY(jb_guest_filter(arena, program, "--version", jb_str(""), &printed, err));
+        JB_TRY(filter(arena, program, "--version", jb_str(""), &printed, err));
         memcpy(said, printed.data, jb_min(printed.len, sizeof said));
     }
     said[sizeof said - 1] = '\0';

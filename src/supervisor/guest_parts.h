@@ -50,10 +50,6 @@ JB_MUST_USE jb_status jb_guest_keep(jb_arena *arena, const char *cache, jb_id ke
 /* A program among the system's, whatever $PATH says; or NULL. */
 const char *jb_guest_system_program(jb_arena *arena, const char *name);
 
-/* What `program option` prints, given `input` and no environment. */
-JB_MUST_USE jb_status jb_guest_filter(jb_arena *arena, const char *program, const char *option,
-                                      jb_bytes input, jb_bytes *out, jb_error *err);
-
 /* Refuses all but a regular file, since a pipe would never open. */
 JB_MUST_USE jb_status jb_guest_read(jb_arena *arena, const char *path, jb_bytes *out,
                                     jb_error *err);

@@ -99,7 +99,7 @@ jb_status jb_recorder_open(jb_arena *arena, const jb_plan *plan, const char *pat
     r->folder_path = jb_path_parent(arena, path);
     r->draft = jb_arena_format(arena, ".joulebox-%d-%" PRIx64, getpid(), jb_steady_us());
     r->folder = r->file = -1;
-    r->start.kind = JB_ENTRY_START;
+    r->start.kind = JB_JOURNAL_START;
     JB_TRY(jb_id_of_json(arena, jb_unit_json(arena, &plan->admitted->unit), &r->start.id, err));
     JB_TRY_IN(create(arena, plan->admitted, r, err), err, "--journal %.200s", path);
     plan->wasm->recorder = r;
@@ -150,8 +150,8 @@ static jb_status store_block(jb_recorder *r, uint32_t len, jb_error *err)
     for (jb_reader entries = { { block, len } }; entries.rest.len;) {
         size_t before = entries.rest.len;
         jb_journal_entry entry;
-        if (jb_journal_decode(&entries, &entry, err) != JB_OK || entry.kind == JB_ENTRY_START ||
-            entry.kind == JB_ENTRY_END)
+        if (jb_journal_decode(&entries, &entry, err) != JB_OK || entry.kind == JB_JOURNAL_START ||
+            entry.kind == JB_JOURNAL_END)
             return ring_broken(err);
         r->hash = jb_journal_link(r->hash, block + len - before, before - entries.rest.len);
     }
@@ -199,7 +199,7 @@ static jb_status record(jb_recorder *r, jb_error *err)
     while (!r->stopping)
         if (await_block(r, true))
             JB_TRY(take_block(r, err));
-    return r->end.kind == JB_ENTRY_END ? take_rest(r, err) : JB_OK;
+    return r->end.kind == JB_JOURNAL_END ? take_rest(r, err) : JB_OK;
 }
 
 static void *attend(void *context)
@@ -264,7 +264,7 @@ void jb_recorder_finish(jb_recorder *r, jb_run *run)
 {
     if (!r)
         return;
-    r->end = (jb_journal_entry){ .kind = JB_ENTRY_END,
+    r->end = (jb_journal_entry){ .kind = JB_JOURNAL_END,
                                  .fuel = run->fuel,
                                  .output_bytes = { run->output_bytes[0], run->output_bytes[1] } };
     jb_recorder_stop(r);

@@ -41,6 +41,8 @@ JB_MUST_USE int jb_uk_copy_text(const jb_uk_memory *memory, char *to, size_t roo
 
 /* Reserves the window. False with errno set. */
 JB_MUST_USE bool jb_uk_memory_open(jb_uk_memory *memory, jb_uk_reveal *reveal, void *machine);
+
+/* For a process that holds one guest after another, as a fuzzer does. The monitor just exits. */
 void jb_uk_memory_close(jb_uk_memory *memory);
 
 /* These take and return what the system calls of their names do, with -errno for a failure. */

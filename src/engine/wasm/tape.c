@@ -28,7 +28,7 @@ uint16_t jb_tape_call(jb_tape *tape, jb_host *host, const jb_host_call *call,
                       const uint64_t *arguments)
 {
     jb_journal_entry made = {
-        .kind = JB_ENTRY_CALL,
+        .kind = JB_JOURNAL_CALL,
         .fuel = tape->engine->report->fuel,
         .name = jb_str(call->name),
         .argument_count = strcspn(call->signature, ":"),

@@ -57,9 +57,9 @@ void jb_record_write(jb_tape *tape, uint64_t address, jb_bytes bytes)
         size_t at = tape->used + entry->writes.len;
         size_t len = jb_min(bytes.len, jb_left(JB_WASM_BLOCK_BYTES, at + WRITE_HEAD + FIELDS));
         if (!len) {
-            entry->kind = JB_ENTRY_PART;
+            entry->kind = JB_JOURNAL_PART;
             commit(tape, entry);
-            entry->kind = JB_ENTRY_CALL;
+            entry->kind = JB_JOURNAL_CALL;
             entry->writes.len = 0;
             continue;
         }
@@ -77,7 +77,7 @@ void jb_record_moment(jb_tape *tape)
     if (!tape->finished && !jb_tape_checkpoint_is_due(tape))
         return;
     tape->work_last_kept = fuel + tape->call_cost;
-    commit(tape, &(jb_journal_entry){ .kind = JB_ENTRY_CHECKPOINT,
+    commit(tape, &(jb_journal_entry){ .kind = JB_JOURNAL_CHECKPOINT,
                                       .fuel = fuel,
                                       .number = tape->moments,
                                       .id = jb_memories_hash(tape->engine) });
@@ -85,7 +85,7 @@ void jb_record_moment(jb_tape *tape)
 
 void jb_record_no_growth(jb_tape *tape)
 {
-    commit(tape, &(jb_journal_entry){ .kind = JB_ENTRY_NO_GROWTH,
+    commit(tape, &(jb_journal_entry){ .kind = JB_JOURNAL_NO_GROWTH,
                                       .fuel = tape->engine->report->fuel,
                                       .number = tape->growths });
 }

@@ -27,7 +27,7 @@ JB_PRINTF(2) static void diverge(jb_tape *tape, const char *format, ...)
 /* Whether this is where the recorded run was killed. */
 static bool is_cut_here(const jb_tape *tape)
 {
-    return tape->engine->order.journal.cut_short && tape->entry.kind == JB_ENTRY_END &&
+    return tape->engine->order.journal.cut_short && tape->entry.kind == JB_JOURNAL_END &&
            tape->engine->report->fuel >= tape->entry.fuel;
 }
 
@@ -44,7 +44,7 @@ static void advance(jb_tape *tape)
     jb_error err;
     tape->engine->report->replay.entry++;
     if (jb_journal_next(tape->reader, &tape->entry, &err) != JB_OK ||
-        (tape->entry.kind == JB_ENTRY_END &&
+        (tape->entry.kind == JB_JOURNAL_END &&
          memcmp(tape->reader->hash.bytes, tape->engine->order.journal.root, BLAKE3_OUT_LEN) != 0))
         diverge(tape, "the journal changed while it was being replayed");
     stop_if_cut(tape);
@@ -69,16 +69,16 @@ void jb_replay_open(jb_tape *tape)
 
 static bool is_call(const jb_journal_entry *entry)
 {
-    return entry->kind == JB_ENTRY_CALL || entry->kind == JB_ENTRY_PART;
+    return entry->kind == JB_JOURNAL_CALL || entry->kind == JB_JOURNAL_PART;
 }
 
 static void expected_otherwise(jb_tape *tape, const char *deed, jb_bytes name)
 {
     const jb_journal_entry *entry = &tape->entry;
-    const char *wanted = is_call(entry)                       ? "a call of "
-                         : entry->kind == JB_ENTRY_CHECKPOINT ? "a checkpoint"
-                         : entry->kind == JB_ENTRY_END        ? "the end"
-                                                              : "a failed growth of memory";
+    const char *wanted = is_call(entry)                         ? "a call of "
+                         : entry->kind == JB_JOURNAL_CHECKPOINT ? "a checkpoint"
+                         : entry->kind == JB_JOURNAL_END        ? "the end"
+                                                                : "a failed growth of memory";
     diverge(tape, "it records %s%.*s at fuel %" PRIu64 ", but the module %s%.*s at fuel %" PRIu64,
             wanted, (int)entry->name.len, is_call(entry) ? (const char *)entry->name.data : "",
             entry->fuel, deed, (int)name.len, (const char *)name.data, tape->engine->report->fuel);
@@ -88,7 +88,7 @@ static void expected_otherwise(jb_tape *tape, const char *deed, jb_bytes name)
 static bool pass_checkpoint(jb_tape *tape)
 {
     const jb_journal_entry *entry = &tape->entry;
-    if (entry->kind != JB_ENTRY_CHECKPOINT || entry->number != tape->moments)
+    if (entry->kind != JB_JOURNAL_CHECKPOINT || entry->number != tape->moments)
         return false;
     if (entry->fuel != tape->engine->report->fuel)
         expected_otherwise(tape, "gets there", jb_str(""));
@@ -150,7 +150,7 @@ uint16_t jb_replay_call(jb_tape *tape, jb_host *host, const jb_journal_entry *ma
             jb_guest_write(&host->guest, address, bytes.data, bytes.len);
         if (host->guest.faulted)
             diverge(tape, "it reaches outside the module's memory");
-        if (entry->kind == JB_ENTRY_CALL)
+        if (entry->kind == JB_JOURNAL_CALL)
             break;
     }
     uint16_t result = (uint16_t)entry->result;
@@ -169,7 +169,7 @@ void jb_replay_pause(jb_tape *tape)
 void jb_replay_finish(jb_tape *tape)
 {
     jb_wasm_report *report = tape->engine->report;
-    bool same = pass_checkpoint(tape) && tape->entry.kind == JB_ENTRY_END &&
+    bool same = pass_checkpoint(tape) && tape->entry.kind == JB_JOURNAL_END &&
                 tape->entry.fuel == report->fuel;
     if (!same && !is_cut_here(tape))
         expected_otherwise(tape, "ends", jb_str(""));
@@ -178,7 +178,7 @@ void jb_replay_finish(jb_tape *tape)
 
 bool jb_replay_no_growth(jb_tape *tape)
 {
-    if (tape->entry.kind != JB_ENTRY_NO_GROWTH || tape->entry.number != tape->growths)
+    if (tape->entry.kind != JB_JOURNAL_NO_GROWTH || tape->entry.number != tape->growths)
         return false;
     advance(tape);
     return true;

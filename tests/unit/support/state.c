@@ -165,7 +165,7 @@ jb_status try_run(test_run *run, jb_error *err)
     JB_TRY(jb_store_open(&arena, &store, err));
     jb_store_on_notice(store, note);
     JB_TRY(jb_store_prepare(store, err));
-    return jb_store_record(store, seal, &s, &s.details, err);
+    return jb_store_record(store, 0, seal, &s, &s.details, err);
 }
 
 uint64_t log_runs(size_t count)
