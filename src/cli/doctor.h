@@ -43,7 +43,7 @@ jb_finding jb_check_wasm(jb_doctor *doctor);
 
 jb_finding jb_check_environments(jb_doctor *doctor);
 
-/* doctor_trials.c. Those of the limits, and of S3, need the first to have worked. */
+/* doctor_tiers.c. From S3 up they need the first to have worked. */
 
 jb_finding jb_check_jail(jb_doctor *doctor);
 jb_finding jb_check_plain(jb_doctor *doctor);
@@ -53,23 +53,26 @@ jb_finding jb_check_unikernel(jb_doctor *doctor);
 jb_finding jb_check_guest(jb_doctor *doctor);
 jb_finding jb_check_confidential(jb_doctor *doctor);
 jb_finding jb_check_sovereign(jb_doctor *doctor);
+
+/* doctor_limits.c */
+
 jb_finding jb_check_throttle(jb_doctor *doctor);
 jb_finding jb_check_cpu_time(jb_doctor *doctor);
 jb_finding jb_check_wall_time(jb_doctor *doctor);
 jb_finding jb_check_memory(jb_doctor *doctor);
 jb_finding jb_check_processes(jb_doctor *doctor);
+jb_finding jb_check_energy(jb_doctor *doctor);
+
+/* doctor_display.c */
+
 jb_finding jb_check_browser(jb_doctor *doctor);
 jb_finding jb_check_display(jb_doctor *doctor);
 jb_finding jb_check_vnc(jb_doctor *doctor);
-jb_finding jb_check_energy(jb_doctor *doctor);
 
 /* doctor_energy.c */
 
 jb_finding jb_check_meter(jb_doctor *doctor);
 jb_finding jb_check_calibration(jb_doctor *doctor);
-
-JB_MUST_USE jb_status jb_doctor_hold_device(jb_arena *arena, jb_device_class class, jb_reading *out,
-                                            jb_error *err);
 
 /* doctor_devices.c */
 

@@ -1,18 +1,21 @@
 /* Each class of accelerator, tried with a unit that holds one and does nothing with it. */
-#include "cli/doctor.h"
+#include "cli/doctor_trial.h"
 
 static jb_finding check(jb_doctor *doctor, jb_device_class class)
 {
     jb_error err;
-    jb_reading reading;
-    if (jb_doctor_hold_device(doctor->arena, class, &reading, &err) != JB_OK)
+    jb_run run;
+    /* For long enough that a sensor which takes ten values a second is believed. */
+    jb_doctor_trial wanted = { .script = "PATH=/usr/bin:/bin sleep 0.25", .devices = 1U << class };
+    if (jb_doctor_expect(doctor->arena, wanted, JB_NO_BREACH, &run, &err) != JB_OK)
         return jb_finding_of(doctor->arena, JB_CHECK_ABSENT, &err);
-    size_t last = reading.count - 1;
-    jb_provenance provenance = reading.energy[last].provenance;
+    const jb_reading *reading = &run.reading;
+    size_t last = reading->count - 1;
+    jb_provenance provenance = reading->energy[last].provenance;
     return (jb_finding){
         provenance == JB_HW_SHUNT ? JB_CHECK_WORKS : JB_CHECK_LIMITED,
-        jb_arena_format(doctor->arena, "%s, %s: %s", reading.identity[last].model,
-                        reading.identity[last].driver, reading.method[last]),
+        jb_arena_format(doctor->arena, "%s, %s: %s", reading->identity[last].model,
+                        reading->identity[last].driver, reading->method[last]),
         .method = jb_provenance_names[provenance],
     };
 }

@@ -8,6 +8,7 @@
 #include "jail/browser.h"
 #include "jail/decoys.h"
 #include "jail/devices.h"
+#include "jail/layout_rules.h"
 #include "jail/scratch.h"
 
 enum { UNIT_ID = 1000 };
@@ -37,11 +38,6 @@ static mode_t host_type(const char *path, int *doubt)
         return 0;
     }
     return S_ISDIR(info.st_mode) || S_ISLNK(info.st_mode) ? info.st_mode & S_IFMT : S_IFREG;
-}
-
-static bool is_ours(const jb_place *place)
-{
-    return place->kind == JB_PLACE_SCAFFOLD || place->kind == JB_PLACE_SCRATCH;
 }
 
 /* Looks at what the host has for a grant, whose `type` so far says whether it names a folder. */
@@ -91,7 +87,7 @@ static jb_status settle(const jb_storage *storage, const jb_place *outer, jb_pla
     case JB_PLACE_SERVED:
         return settle_grant(storage, outer, place, keep, doubt, err);
     case JB_PLACE_ALIAS:
-        *keep = outer && is_ours(outer);
+        *keep = outer && jb_place_is_ours(outer);
         break;
     case JB_PLACE_DENIED:
         *keep = outer && jb_place_is_granted(outer) && host_type(place->path, doubt) == S_IFDIR;
@@ -108,7 +104,7 @@ static jb_status settle(const jb_storage *storage, const jb_place *outer, jb_pla
         place->sifted = *keep ? outer->sifted : 0;
         break;
     case JB_PLACE_COVER:
-        if (!outer || is_ours(outer)) {
+        if (!outer || jb_place_is_ours(outer)) {
             place->kind = JB_PLACE_TEXT;
         } else {
             mode_t type = host_type(place->path, doubt);
@@ -119,7 +115,7 @@ static jb_status settle(const jb_storage *storage, const jb_place *outer, jb_pla
     case JB_PLACE_SCAFFOLD:
     case JB_PLACE_TEXT:
     case JB_PLACE_LINK:
-        *keep = !outer || is_ours(outer) || strcmp(place->path, "/dev") == 0 ||
+        *keep = !outer || jb_place_is_ours(outer) || strcmp(place->path, "/dev") == 0 ||
                 (place->stamped && !place->probe && host_type(place->path, doubt) == S_IFDIR);
         place->modes = JB_READ;
         break;
@@ -155,7 +151,8 @@ static void append(jb_places *kept, size_t outer, jb_place place)
     bool in_scaffold = around && around->kind == JB_PLACE_SCAFFOLD;
     place.outer = outer;
     /* Where "/" is the host's, our own folders still need names in our file system. */
-    place.made = place.kind != JB_PLACE_SERVED && around && (is_ours(around) || is_ours(&place));
+    place.made = place.kind != JB_PLACE_SERVED && around &&
+                 (jb_place_is_ours(around) || jb_place_is_ours(&place));
     place.mounted = place.kind != JB_PLACE_SERVED && place.kind != JB_PLACE_TEXT &&
                     place.kind != JB_PLACE_LINK &&
                     !(place.kind == JB_PLACE_SCAFFOLD && in_scaffold && !place.stamped);
@@ -197,7 +194,7 @@ static jb_status choose(const jb_storage *storage, jb_places *wanted, jb_places 
             return jb_fail_errno(err, "cannot look at %.300s", place.path);
         if (!keep)
             continue;
-        if (around && is_ours(around))
+        if (around && jb_place_is_ours(around))
             outer = add_scaffolding(kept, outer, place.path);
         JB_TRY(jb_arena_check(kept->arena, err));
         append(kept, outer, place);
@@ -208,74 +205,6 @@ static jb_status choose(const jb_storage *storage, jb_places *wanted, jb_places 
                            MAX_PLACES);
     }
     return JB_OK;
-}
-
-static bool may_hold_fifo(const jb_place *place)
-{
-    struct stat info;
-    return place->type == S_IFDIR || lstat(place->path, &info) < 0 || S_ISFIFO(info.st_mode);
-}
-
-/* A Landlock rule holds for all beneath it, through mounts. So our own folders give up each mode
- * that a grant beneath them lacks, unless a read-only mount denies it there anyway. Such a mount
- * denies every write but that to a FIFO. */
-static void assign_rules(jb_layout *layout)
-{
-    for (size_t i = 0; i < layout->count; i++) {
-        jb_place *place = &layout->places[i];
-        bool inherits = place->kind == JB_PLACE_PIN || place->kind == JB_PLACE_SERVED ||
-                        place->kind == JB_PLACE_LINK || (place->kind == JB_PLACE_SCAFFOLD && i);
-        place->rule = inherits ? 0 : place->modes | (place->sifted & JB_READ);
-        if (place->kind != JB_PLACE_HOST && place->kind != JB_PLACE_ALIAS)
-            continue;
-        bool folder = place->type == S_IFDIR;
-        bool writable = (place->modes & JB_WRITE) || place->kind == JB_PLACE_ALIAS;
-        unsigned exposed = JB_READ | (folder && writable ? JB_DELETE : 0);
-        for (const jb_place *up = place; up != layout->places;) {
-            jb_place *outer = &layout->places[up->outer];
-            /* The rule of a scaffold is only for listing, so it says nothing of a file. */
-            if (outer->kind == JB_PLACE_SCRATCH || (outer->kind == JB_PLACE_SCAFFOLD && folder))
-                outer->rule &= ~(exposed & ~place->rule);
-            if (outer->kind == JB_PLACE_SCRATCH && !(place->modes & JB_WRITE) &&
-                may_hold_fifo(place))
-                layout->serves_opens = outer->unopened = true;
-            up = outer;
-        }
-    }
-}
-
-static unsigned native_modes(const jb_layout *layout, const jb_place *place)
-{
-    if (place->kind == JB_PLACE_SERVED)
-        return 0;
-    /* A mounted file cannot be unlinked from inside, and what replaces it has no mount. */
-    if (place->kind == JB_PLACE_HOST && place->type != S_IFDIR)
-        return place->modes & JB_DELETE ? 0 : place->modes;
-    /* Landlock does not see chmod or utimes, so only a grant to write gets a writable mount. */
-    if (jb_place_is_granted(place))
-        return place->modes & JB_WRITE ? place->modes : place->modes & JB_READ;
-    if (place->kind != JB_PLACE_SCAFFOLD)
-        return place->kind == JB_PLACE_SCRATCH ? place->rule : place->modes;
-    unsigned modes = place->rule;
-    for (; place != layout->places; place = &layout->places[place->outer])
-        modes |= layout->places[place->outer].rule;
-    return modes & JB_READ;
-}
-
-static void find_served(jb_layout *layout)
-{
-    for (size_t i = 0; i < layout->count; i++) {
-        jb_place *place = &layout->places[i];
-        place->native = native_modes(layout, place);
-        layout->served |= (place->modes & ~place->native) | place->sifted;
-        layout->sifted |= place->sifted;
-        /* The folders on the way to a pattern's matches can be listed. */
-        if (place->sifted && !(place->modes & JB_READ))
-            layout->served |= JB_READ;
-        if (jb_place_is_granted(place) && place->native == 0 && place->type != S_IFDIR &&
-            is_ours(&layout->places[place->outer]))
-            layout->serves_status = true;
-    }
 }
 
 /* An alias has the modes of the place that it shows. */
@@ -332,8 +261,7 @@ jb_status jb_layout_plan(jb_arena *arena, const jb_layout_request *request, jb_l
     layout.places = kept.items;
     layout.count = kept.count;
     JB_TRY(settle_aliases(&layout, request->aliases, err));
-    assign_rules(&layout);
-    find_served(&layout);
+    jb_layout_assign_rules(&layout);
     layout.serves_opens |= layout.thread_names;
     JB_TRY(jb_devices_check(&layout, err));
     *out = layout;

@@ -18,6 +18,7 @@ sources += files(
   'landlock.c',
   'layout.c',
   'layout_find.c',
+  'layout_rules.c',
   'methods.c',
   'partition.c',
   'places.c',
@@ -33,7 +34,7 @@ sources += files(
 
 # Set-up runs on a stack of its own in the Supervisor's memory, which a sanitizer cannot follow.
 setup_lib = static_library('joulebox-setup', 'init_image.S', 'setup.c', 'setup_help.c',
-  'setup_network.c', 'setup_root.c', init_stamp,
+  'setup_mounts.c', 'setup_network.c', 'setup_root.c', init_stamp,
   c_args: c_args + ['-fno-sanitize=all', '-DJB_INIT_PATH="@0@"'.format(init_program.full_path())],
   dependencies: core,
 )

@@ -1,146 +1,19 @@
 /* Builds the unit's file tree.
  *
  * One tmpfs, the stage, holds all that is ours under the paths that it has in the jail. The root
- * and each scratch folder are bind mounts of parts of it. No path on the host is followed through a
- * link, because an earlier unit may have written one there. */
+ * and each scratch folder are bind mounts of parts of it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
-#include <linux/mount.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
 
 #include "init/sys.h"
-#include "jail/setup.h"
+#include "jail/setup_mounts.h"
 
 enum { UNMOUNT_LAZILY = 2 };
-enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
-
-#define EMPTY_FOLDER "empty"
-#define EMPTY_FILE "blank"
 
 /* The stage and the new root are attached here until the pivot. No grant reads from it. */
 #define WORKBENCH "/proc"
-
-static const char *relative(const jb_place *place)
-{
-    return place->path[1] ? place->path + 1 : ".";
-}
-
-static int open_exact(int dir_fd, const char *path)
-{
-    struct open_how how = {
-        .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-        .resolve = RESOLVE_NO_SYMLINKS,
-    };
-    return jb_sys(SYS_openat2, dir_fd, path, &how, sizeof how);
-}
-
-/* Returns a detached mount. `options` is pairs of key and value, then NULL. */
-static int new_file_system(const char *type, const char *const *options, unsigned attributes)
-{
-    int context = jb_sys(SYS_fsopen, type, FSOPEN_CLOEXEC);
-    if (context < 0)
-        return context;
-    int result = 0;
-    for (; result == 0 && *options; options += 2)
-        result = jb_sys(SYS_fsconfig, context, FSCONFIG_SET_STRING, options[0], options[1]);
-    if (result == 0)
-        result = jb_sys(SYS_fsconfig, context, FSCONFIG_CMD_CREATE);
-    if (result == 0)
-        result = jb_sys(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
-    (void)jb_sys(SYS_close, context);
-    return result;
-}
-
-/* Returns a detached copy, with the mounts beneath it, that has at least `attributes`. */
-static int copy_tree(int dir_fd, const char *path, unsigned attributes)
-{
-    int tree = jb_sys(SYS_open_tree, dir_fd, path,
-                      OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
-    if (tree < 0 || attributes == 0)
-        return tree;
-    struct mount_attr change = { .attr_set = attributes };
-    int result =
-        jb_sys(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change);
-    if (result < 0)
-        (void)jb_sys(SYS_close, tree);
-    return result < 0 ? result : tree;
-}
-
-static int copy_from_host(jb_setup *setup, const jb_place *place, unsigned attributes)
-{
-    const char *path = place->text ? place->text : place->path;
-    int source = jb_setup_hold(setup, JB_HANDLE_SETUP, open_exact(AT_FDCWD, path));
-    return source < 0 ? source : copy_tree(source, "", attributes);
-}
-
-/* It goes over the host's name itself, so it also covers a link, wherever that leads. */
-static int mask_for(jb_setup *setup, const jb_place *place)
-{
-    int stage = setup->handles[JB_HANDLE_STAGE];
-    if (!place->text)
-        return copy_tree(stage, place->type == S_IFDIR ? EMPTY_FOLDER : EMPTY_FILE,
-                         MOUNT_ATTR_RDONLY);
-    const char *name = strrchr(place->path, '/') + 1;
-    int result = jb_setup_write(setup, stage, name, O_CREAT | O_EXCL, 0444, jb_str(place->text));
-    return result < 0 ? result : copy_tree(stage, name, MOUNT_ATTR_RDONLY);
-}
-
-static int copy_from_jail(jb_setup *setup, const char *path)
-{
-    int source =
-        jb_setup_hold(setup, JB_HANDLE_SETUP, open_exact(setup->handles[JB_HANDLE_ROOT], path + 1));
-    return source < 0 ? source : copy_tree(source, "", 0);
-}
-
-/* Not an empty folder, in which git would take the files that it tracks for deleted. */
-static int copy_closed_folder(jb_setup *setup)
-{
-    int stage = setup->handles[JB_HANDLE_STAGE];
-    int made = jb_sys(SYS_mkdirat, stage, "closed", 0);
-    return made < 0 && made != -EEXIST ? made : copy_tree(stage, "closed", MOUNT_ATTR_RDONLY);
-}
-
-/* The detached mount for a place. `ours` is the stage's copy of the tree. */
-static int mount_for(jb_setup *setup, int ours, const jb_place *place)
-{
-    static const char *const no_options[] = { NULL };
-    static const char *const terminal_options[] = { "ptmxmode", "0666", "mode", "0620",
-                                                    "max",      "256",  NULL };
-    switch (place->kind) {
-    case JB_PLACE_HOST:
-    case JB_PLACE_PIN:
-    case JB_PLACE_TOOL:
-    case JB_PLACE_IMAGE:
-        return copy_from_host(setup, place,
-                              place->modes & JB_WRITE ? INERT : INERT | MOUNT_ATTR_RDONLY);
-    case JB_PLACE_DEVICE: /* read-only stops chmod, not writing to the device */
-        return copy_from_host(setup, place, MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY);
-    case JB_PLACE_PROC: /* read-only, because a unit that root started owns /proc/sys */
-        return new_file_system("proc", no_options, INERT | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
-    case JB_PLACE_TERMINALS:
-        return new_file_system("devpts", terminal_options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
-    case JB_PLACE_ALIAS:
-        return copy_from_jail(setup, place->text);
-    case JB_PLACE_DENIED:
-        return copy_closed_folder(setup);
-    case JB_PLACE_COVER:
-    case JB_PLACE_MASK:
-        return mask_for(setup, place);
-    case JB_PLACE_SCRATCH:
-        return copy_tree(ours, relative(place), 0);
-    case JB_PLACE_SCAFFOLD:
-        return copy_tree(ours, relative(place), place->stamped ? 0 : MOUNT_ATTR_RDONLY);
-    case JB_PLACE_TWIN:
-        return copy_tree(ours, place->text + 1, MOUNT_ATTR_RDONLY);
-    case JB_PLACE_SERVED:
-    case JB_PLACE_TEXT:
-    case JB_PLACE_LINK:
-        break;
-    }
-    return -EINVAL;
-}
 
 static bool add_rule(jb_setup *setup, int fd, const jb_place *place)
 {
@@ -165,7 +38,7 @@ static mode_t folder_mode(const jb_layout *layout, const jb_place *place)
 
 static bool make_name(jb_setup *setup, int ours, const jb_place *place)
 {
-    const char *name = relative(place);
+    const char *name = jb_setup_relative(place);
     int result = 0;
     if (place->type == S_IFDIR)
         result = jb_sys(SYS_mkdirat, ours, name, folder_mode(setup->plan.layout, place));
@@ -201,14 +74,15 @@ static bool attach(jb_setup *setup, int ours, const jb_place *place)
     const jb_layout *layout = setup->plan.layout;
     int root = setup->handles[JB_HANDLE_ROOT];
     bool by_name = is_on_our_ground(layout, place);
-    int point = by_name ? root : open_exact(root, relative(place));
+    int point = by_name ? root : jb_setup_open_exact(root, jb_setup_relative(place));
     if (point == -ENOENT && layout->places[place->outer].kind == JB_PLACE_PROC)
         return true; /* this kernel has no such file to mask */
     int tree =
-        point < 0 ? point : jb_setup_hold(setup, JB_HANDLE_SETUP_2, mount_for(setup, ours, place));
+        point < 0 ? point
+                  : jb_setup_hold(setup, JB_HANDLE_SETUP_2, jb_setup_mount_for(setup, ours, place));
     int result = tree < 0 ? tree
-                          : jb_sys(SYS_move_mount, tree, "", point, by_name ? relative(place) : "",
-                                   BY_DESCRIPTORS);
+                          : jb_sys(SYS_move_mount, tree, "", point,
+                                   by_name ? jb_setup_relative(place) : "", BY_DESCRIPTORS);
     if (!by_name)
         (void)jb_sys(SYS_close, point);
     return jb_setup_did(setup, result, "mount", place->path) && add_rule(setup, tree, place);
@@ -231,14 +105,14 @@ static bool blank_out_proc(jb_setup *setup)
         const jb_place *place = &layout->places[i];
         if (!is_blank_in_proc(layout, place))
             continue;
-        int result = source ? jb_sys(SYS_mount, source, relative(place), 0, MS_BIND)
-                            : jb_sys(SYS_faccessat, AT_FDCWD, relative(place), 0);
+        int result = source ? jb_sys(SYS_mount, source, jb_setup_relative(place), 0, MS_BIND)
+                            : jb_sys(SYS_faccessat, AT_FDCWD, jb_setup_relative(place), 0);
         if (result == -ENOENT)
             continue;
         if (!jb_setup_did(setup, result, "mount", place->path) ||
             (!source && !attach(setup, -1, place)))
             return false;
-        source = source ? source : relative(place);
+        source = source ? source : jb_setup_relative(place);
     }
     return true;
 }
@@ -256,15 +130,16 @@ static bool make_stage(jb_setup *setup)
                                     "nr_inodes", setup->plan.scratch_files,
                                     "mode",      "0755",
                                     NULL };
-    int stage = jb_setup_hold(setup, JB_HANDLE_STAGE, new_file_system("tmpfs", options, INERT));
+    int stage = jb_setup_hold(setup, JB_HANDLE_STAGE,
+                              jb_setup_file_system("tmpfs", options, JB_MOUNT_INERT));
     int result = move_to_workbench(stage);
-    static const char *const folders[] = { JB_STAGE_ROOT, JB_STAGE_MEMFD, EMPTY_FOLDER };
+    static const char *const folders[] = { JB_STAGE_ROOT, JB_STAGE_MEMFD, JB_STAGE_EMPTY_FOLDER };
     for (size_t i = 0; result == 0 && i < JB_COUNT(folders); i++)
         result = jb_sys(SYS_mkdirat, stage, folders[i], 0755);
     if (result == 0)
-        result = jb_sys(SYS_mknodat, stage, EMPTY_FILE, S_IFREG | 0444);
+        result = jb_sys(SYS_mknodat, stage, JB_STAGE_EMPTY_FILE, S_IFREG | 0444);
     if (result == 0)
-        result = jb_setup_hold(setup, JB_HANDLE_SETUP, open_exact(stage, JB_STAGE_MEMFD));
+        result = jb_setup_hold(setup, JB_HANDLE_SETUP, jb_setup_open_exact(stage, JB_STAGE_MEMFD));
     /* Files that stand in for memfds can be opened again through /proc, as real ones can. */
     jb_place memfds = {
         .path = "memfd", .kind = JB_PLACE_SCRATCH, .type = S_IFDIR, .rule = JB_READ | JB_WRITE
@@ -341,8 +216,9 @@ static bool make_places(jb_setup *setup)
     const jb_layout *layout = setup->plan.layout;
     int root = setup->handles[JB_HANDLE_ROOT];
     if (root < 0)
-        root = jb_setup_hold(setup, JB_HANDLE_ROOT,
-                             mount_for(setup, setup->handles[JB_HANDLE_OURS], layout->places));
+        root = jb_setup_hold(
+            setup, JB_HANDLE_ROOT,
+            jb_setup_mount_for(setup, setup->handles[JB_HANDLE_OURS], layout->places));
     setup->next_branch = 1;
     /* Aliases are last, so that each shows the masks in its folder too. */
     return jb_setup_did(setup, move_to_workbench(root), "mount", "/") &&
@@ -370,13 +246,14 @@ bool jb_setup_root(jb_setup *setup)
         return false;
     /* A grant of "/" is copied before the stage is attached beneath it. */
     if (top->kind == JB_PLACE_HOST &&
-        !jb_setup_did(setup, jb_setup_hold(setup, JB_HANDLE_ROOT, mount_for(setup, -1, top)),
+        !jb_setup_did(setup,
+                      jb_setup_hold(setup, JB_HANDLE_ROOT, jb_setup_mount_for(setup, -1, top)),
                       "mount", "/"))
         return false;
     if (!make_stage(setup))
         return false;
     int ours = jb_setup_hold(setup, JB_HANDLE_OURS,
-                             open_exact(setup->handles[JB_HANDLE_STAGE], JB_STAGE_ROOT));
+                             jb_setup_open_exact(setup->handles[JB_HANDLE_STAGE], JB_STAGE_ROOT));
     bool made = jb_setup_did(setup, ours, "mount", "/") && make_places(setup);
     (void)jb_setup_hold(setup, JB_HANDLE_SETUP_2, -1);
     return made && pivot(setup);
