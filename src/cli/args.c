@@ -67,6 +67,23 @@ jb_status jb_args_read(jb_arena *arena, const jb_syntax *syntax, char *const *ar
     return JB_OK;
 }
 
+jb_status jb_syntax_extend(jb_arena *arena, jb_syntax *syntax, const jb_option *more, size_t count,
+                           jb_error *err)
+{
+    jb_option *table = jb_arena_array(arena, syntax->option_count + count, sizeof *table);
+    JB_TRY(jb_arena_check(arena, err));
+    memcpy(table, syntax->options, syntax->option_count * sizeof *table);
+    memcpy(table + syntax->option_count, more, count * sizeof *table);
+    syntax->options = table;
+    syntax->option_count += count;
+    return JB_OK;
+}
+
+const char *jb_args_word(jb_arena *arena, const char *name, const char *value)
+{
+    return value ? jb_arena_format(arena, "%s=%s", name, value) : name;
+}
+
 void jb_args_help(const jb_syntax *syntax)
 {
     enum { COLUMN = 26 };

@@ -35,4 +35,11 @@ typedef struct {
 JB_MUST_USE jb_status jb_args_read(jb_arena *arena, const jb_syntax *syntax, char *const *argv,
                                    jb_args *out, jb_error *err);
 
+/* Adds options at the end of a syntax's table. */
+JB_MUST_USE jb_status jb_syntax_extend(jb_arena *arena, jb_syntax *syntax, const jb_option *more,
+                                       size_t count, jb_error *err);
+
+/* An option as one word, "--name=value", for a command that passes it on. */
+const char *jb_args_word(jb_arena *arena, const char *name, const char *value);
+
 void jb_args_help(const jb_syntax *syntax);

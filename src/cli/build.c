@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/named_file.h"
 #include "cli/print.h"
 #include "cli/run_options.h"
 #include "cli/usage.h"
@@ -55,11 +56,8 @@ static jb_status read_options(command *c, char *const *argv, jb_error *err)
                                             "--save-grants" };
     jb_syntax run = { 0 };
     jb_run_options_table(false, &run);
-    jb_option *table = jb_arena_array(c->arena, OWN_OPTIONS + run.option_count, sizeof *table);
-    JB_TRY(jb_arena_check(c->arena, err));
-    memcpy(table, own_options, sizeof own_options);
-    memcpy(table + OWN_OPTIONS, run.options, run.option_count * sizeof *table);
-    jb_syntax both = { .options = table, .option_count = OWN_OPTIONS + run.option_count };
+    jb_syntax both = own_syntax;
+    JB_TRY(jb_syntax_extend(c->arena, &both, run.options, run.option_count, err));
     jb_args args;
     JB_TRY(jb_args_read(c->arena, &both, argv, &args, err));
     c->help = args.help;
@@ -72,7 +70,7 @@ static jb_status read_options(command *c, char *const *argv, jb_error *err)
     jb_strings words = { 0 };
     for (size_t i = 0; i < args.count; i++) {
         const jb_given *given = &args.given[i];
-        const char *name = table[given->option].name;
+        const char *name = both.options[given->option].name;
         if (jb_name_index(unsuited, JB_COUNT(unsuited), jb_str(name)) >= 0)
             return jb_fail(err, JB_E_MALFORMED, "%s is for a single run: drop it", name);
         if (given->option == WORKSPACE && (c->workspace || !*given->value))
@@ -83,9 +81,7 @@ static jb_status read_options(command *c, char *const *argv, jb_error *err)
         if (given->option == WORKSPACE)
             c->workspace = given->value;
         else if (given->option != JSON)
-            jb_strings_add(c->arena, &words,
-                           given->value ? jb_arena_format(c->arena, "%s=%s", name, given->value)
-                                        : name);
+            jb_strings_add(c->arena, &words, jb_args_word(c->arena, name, given->value));
     }
     jb_strings_add(c->arena, &words, NULL);
     JB_TRY(jb_arena_check(c->arena, err));
@@ -106,9 +102,7 @@ static jb_status read_file(command *c, jb_error *err)
     if (c->workspace)
         return JB_OK;
     /* The folder of /dev/stdin is /dev. A link's own folder counts, not that of its target. */
-    bool stream = (jb_starts_with(c->path, "/dev/") && !jb_starts_with(c->path, "/dev/shm/")) ||
-                  jb_starts_with(c->path, "/proc/");
-    if (stat(c->path, &info) < 0 || !S_ISREG(info.st_mode) || stream)
+    if (stat(c->path, &info) < 0 || !S_ISREG(info.st_mode) || jb_names_stream(c->path))
         return jb_fail(err, JB_E_MALFORMED, "it is in no ordinary folder: add --workspace DIR");
     const char *cwd = c->run.request.cwd;
     c->workspace = jb_path_parent(

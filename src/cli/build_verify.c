@@ -1,6 +1,5 @@
 /* joulebox build verify */
 #include <ctype.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,12 +8,12 @@
 #include "cli/build.h"
 #include "cli/commands.h"
 #include "cli/history.h"
+#include "cli/named_file.h"
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "cli/usage.h"
 #include "cli/verify_options.h"
 #include "core/provenance.h"
-#include "host/file.h"
 #include "store/ledger.h"
 #include "store/reader.h"
 
@@ -166,10 +165,7 @@ static bool is_ledger(jb_bytes text)
 static jb_status take_file(jb_arena *arena, const char *path, audit *a, jb_error *err)
 {
     jb_bytes text = { 0 };
-    JB_TRY_IN(strcmp(path, "-") == 0
-                  ? jb_fd_read(arena, STDIN_FILENO, FILE_MAX_BYTES, &text, err)
-                  : jb_file_read(arena, AT_FDCWD, path, FILE_MAX_BYTES, &text, err),
-              err, "%.200s", path);
+    JB_TRY_IN(jb_named_file_read(arena, path, FILE_MAX_BYTES, &text, err), err, "%.200s", path);
     while (text.len && isspace(text.data[text.len - 1]))
         text.len--;
     a->chained = is_ledger(text);

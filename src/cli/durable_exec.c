@@ -4,11 +4,10 @@
 #include "cli/durable.h"
 #include "cli/print.h"
 #include "cli/run_options.h"
+#include "cli/run_status.h"
 #include "cli/usage.h"
 #include "supervisor/signals.h"
 
-/* As those of `run`. */
-enum { NOT_STORED = 123, BREACH, REFUSED, NOT_RUNNABLE, NOT_FOUND, BY_SIGNAL };
 enum { EXPLAIN, QUIET, OPTIONS, DENIALS_SHOWN = 5 };
 
 static const jb_option options[OPTIONS] = {
@@ -34,15 +33,15 @@ static int exit_status(const jb_outcome *outcome, int cancel_signal)
     case JB_FAILED_EXIT:
         return (int)outcome->number;
     case JB_FAILED_SIGNAL:
-        return BY_SIGNAL + (int)outcome->number;
+        return JB_RUN_BY_SIGNAL + (int)outcome->number;
     case JB_FAILED_TRAP:
-        return BY_SIGNAL + SIGABRT;
+        return JB_RUN_BY_SIGNAL + SIGABRT;
     case JB_TERMINATED:
         break;
     }
     if (outcome->breach != JB_BREACH_CANCELLED)
-        return BREACH;
-    return BY_SIGNAL + (cancel_signal ? cancel_signal : SIGTERM);
+        return JB_RUN_BREACH;
+    return JB_RUN_BY_SIGNAL + (cancel_signal ? cancel_signal : SIGTERM);
 }
 
 static void say_result(jb_arena *arena, const jb_job_result *result, const char *ending,
@@ -82,13 +81,13 @@ static int execute(jb_arena *arena, const char *name, jb_strings argv, bool expl
     /* A signal cancels the exec, which is still recorded. */
     JB_AUTO(jb_signals_drop) jb_signals signals = { -1, -1 };
     if (jb_signals_open(&signals, &err) != JB_OK)
-        return jb_say_error(&err, REFUSED);
+        return jb_say_error(&err, JB_RUN_REFUSED);
     JB_AUTO(jb_durable_drop)
     jb_durable run = jb_durable_named(arena, name, signals.cancels, jb_say);
     if (jb_durable_open(&run, argv.count ? JB_DURABLE_QUEUE : JB_DURABLE_HOLD, NULL, &err) !=
             JB_OK ||
         jb_durable_exec_request(&run, &request, &err) != JB_OK)
-        return jb_say_error(&err, REFUSED);
+        return jb_say_error(&err, JB_RUN_REFUSED);
     request.argv = argv;
     request.explain = explained;
     jb_job_spec spec = {
@@ -97,11 +96,9 @@ static int execute(jb_arena *arena, const char *name, jb_strings argv, bool expl
     jb_status status =
         (argv.count ? jb_durable_exec : jb_durable_go_on)(&run, &spec, &result, &err);
     if (!result)
-        return jb_say_error(&err, REFUSED);
+        return jb_say_error(&err, JB_RUN_REFUSED);
     if (!result->started)
-        return jb_say_error(&result->error, result->status == JB_E_NOT_FOUND      ? NOT_FOUND
-                                            : result->status == JB_E_NOT_RUNNABLE ? NOT_RUNNABLE
-                                                                                  : REFUSED);
+        return jb_say_error(&result->error, jb_run_refusal_status(result->status));
     bool suspended = jb_durable_has_process(&run) && result->outcome.breach == JB_BREACH_CANCELLED;
     if (result->report)
         say_result(arena, result,
@@ -114,7 +111,7 @@ static int execute(jb_arena *arena, const char *name, jb_strings argv, bool expl
     if (result->status != JB_OK)
         jb_say("%s", result->error.text);
     if (status != JB_OK || result->status != JB_OK)
-        return NOT_STORED;
+        return JB_RUN_NOT_STORED;
     int signal = jb_signals_take(signals.cancels);
     if (signal == SIGINT)
         jb_signals_interrupt(false);
@@ -133,11 +130,11 @@ int jb_command_durable_exec(jb_arena *arena, char *const *argv)
     jb_args after;
     int status = 0;
     if (!jb_usage_read(arena, &syntax, argv, 1, SIZE_MAX, &before, &status))
-        return status ? REFUSED : 0;
+        return status ? JB_RUN_REFUSED : 0;
     while (argv[0] != before.words.items[0])
         argv++;
     if (!jb_usage_read(arena, &syntax, argv + 1, 1, SIZE_MAX, &after, &status))
-        return status ? REFUSED : 0;
+        return status ? JB_RUN_REFUSED : 0;
     return execute(arena, argv[0], after.words,
                    jb_usage_has(&before, EXPLAIN) || jb_usage_has(&after, EXPLAIN),
                    jb_usage_has(&before, QUIET) || jb_usage_has(&after, QUIET));

@@ -1,11 +1,11 @@
 /* joulebox durable show, list and verify */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/durable.h"
+#include "cli/named_file.h"
 #include "cli/print.h"
 #include "cli/trust.h"
 #include "cli/usage.h"
@@ -214,10 +214,8 @@ static jb_status verify_file(jb_arena *arena, const char *path, jb_run_expect ex
         expect.keys = trust.keys.items;
         expect.key_count = trust.keys.count;
     }
-    JB_TRY_IN(strcmp(path, "-") == 0
-                  ? jb_fd_read(arena, STDIN_FILENO, JB_RUN_RECORD_MAX_BYTES, &lines, err)
-                  : jb_file_read(arena, AT_FDCWD, path, JB_RUN_RECORD_MAX_BYTES, &lines, err),
-              err, "%.300s", path);
+    JB_TRY_IN(jb_named_file_read(arena, path, JB_RUN_RECORD_MAX_BYTES, &lines, err), err, "%.300s",
+              path);
     if (jb_run_record_read(arena, lines, &expect, out, err) == JB_OK)
         return JB_OK;
     jb_trust_add_remedy(&trust, err);

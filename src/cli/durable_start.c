@@ -39,8 +39,7 @@ static bool read_command(jb_arena *arena, jb_syntax syntax, char *const *argv, s
     for (size_t i = 0; suited && i < args.count; i++) {
         const char *name = suited[args.given[i].option].name;
         const char *value = args.given[i].value;
-        jb_strings_add(arena, &options,
-                       value ? jb_arena_format(arena, "%s=%s", name, value) : name);
+        jb_strings_add(arena, &options, jb_args_word(arena, name, value));
     }
     jb_strings_add(arena, &options, NULL);
     out->words = args.words;

@@ -13,11 +13,12 @@
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "cli/run_options.h"
+#include "cli/run_status.h"
 #include "core/embedding.h"
 #include "host/fd.h"
 #include "host/file.h"
 
-enum { CHANNEL = JB_EMBEDDED_CHANNEL_FD, EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND };
+enum { CHANNEL = JB_EMBEDDED_CHANNEL_FD };
 
 /* An exec keeps the caller's descriptors, its session, and the signals that it ignores or blocks.
  */
@@ -94,10 +95,10 @@ static jb_json *answer_json(jb_arena *arena, const jb_run_answer *answer, int ex
         if (answer->complaint)
             jb_json_put(json, "error", error_json(arena, "not_stored", answer->complaint));
     } else {
-        const char *kind = answer->started                    ? "not_stored"
-                           : exit_status == EXIT_NOT_FOUND    ? "not_found"
-                           : exit_status == EXIT_NOT_RUNNABLE ? "not_runnable"
-                                                              : "refused";
+        const char *kind = answer->started                      ? "not_stored"
+                           : exit_status == JB_RUN_NOT_FOUND    ? "not_found"
+                           : exit_status == JB_RUN_NOT_RUNNABLE ? "not_runnable"
+                                                                : "refused";
         const char *message = said.count ? said.items[--said.count] : "out of memory";
         jb_json_put(json, "error", error_json(arena, kind, message));
     }

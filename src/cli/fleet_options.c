@@ -141,9 +141,7 @@ static jb_status sort_options(jb_arena *arena, const jb_option *table, const jb_
                                "%s: {} is the item only in the program's arguments, since all "
                                "items have the same grants: name what covers them all",
                                name);
-            jb_strings_add(arena, &o->slurm.run_words,
-                           given->value ? jb_arena_format(arena, "%s=%s", name, given->value)
-                                        : name);
+            jb_strings_add(arena, &o->slurm.run_words, jb_args_word(arena, name, given->value));
             continue;
         }
         if (seen[given->option] && given->value && given->option != SBATCH)
@@ -161,19 +159,15 @@ jb_status jb_fleet_options_read(jb_arena *arena, char *const *argv, jb_fleet_opt
 {
     jb_syntax run = { 0 };
     jb_run_options_table(false, &run);
-    jb_syntax both = run;
-    both.option_count += OWN_OPTIONS;
-    jb_option *table = jb_arena_array(arena, both.option_count, sizeof *table);
-    JB_TRY(jb_arena_check(arena, err));
-    memcpy(table, own_options, sizeof own_options);
-    memcpy(table + OWN_OPTIONS, run.options, run.option_count * sizeof *table);
-    both.options = table;
+    jb_syntax both = jb_fleet_run_syntax;
+    both.words_end_options = true;
+    JB_TRY(jb_syntax_extend(arena, &both, run.options, run.option_count, err));
     jb_args args;
     JB_TRY(jb_args_read(arena, &both, argv, &args, err));
     *out = (jb_fleet_options){ .help = args.help };
     if (args.help)
         return JB_OK;
-    JB_TRY(sort_options(arena, table, &args, out, err));
+    JB_TRY(sort_options(arena, both.options, &args, out, err));
     JB_TRY(check_command(&args.words, err));
     jb_strings *words = &out->slurm.run_words;
     jb_strings_add(arena, words, "--");

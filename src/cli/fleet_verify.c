@@ -1,5 +1,4 @@
 /* joulebox fleet prove, and fleet verify */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,12 +6,12 @@
 #include "cli/commands.h"
 #include "cli/fleet.h"
 #include "cli/history.h"
+#include "cli/named_file.h"
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "cli/usage.h"
 #include "cli/verify_options.h"
 #include "flow/fleet/audit.h"
-#include "host/file.h"
 
 static const jb_syntax prove_syntax = {
     .usage = "fleet prove DIR ITEM",
@@ -115,9 +114,7 @@ static jb_status verify_proof(check *c, const jb_expect *expect, jb_error *err)
     const size_t most = JB_FLEET_RECORD_MAX_BYTES + JB_FLEET_ENTRY_MAX_BYTES;
     jb_bytes text = { 0 };
     jb_json *proof = NULL;
-    if ((strcmp(c->path, "-") == 0
-             ? jb_fd_read(c->arena, STDIN_FILENO, most, &text, err)
-             : jb_file_read(c->arena, AT_FDCWD, c->path, most, &text, err)) != JB_OK ||
+    if (jb_named_file_read(c->arena, c->path, most, &text, err) != JB_OK ||
         jb_json_parse(c->arena, text, &proof, err) != JB_OK) {
         jb_error_prefix(err, "%.200s", c->path);
         return err->status = JB_E_MALFORMED;
@@ -198,14 +195,10 @@ int jb_command_fleet_verify(jb_arena *arena, char *const *argv)
 {
     jb_error err;
     jb_syntax syntax = verify_syntax;
-    size_t theirs = jb_verify_syntax.option_count;
-    jb_option *table = jb_arena_array(arena, theirs + OWN_OPTIONS, sizeof *table);
-    if (jb_arena_check(arena, &err) != JB_OK)
+    syntax.options = jb_verify_syntax.options;
+    syntax.option_count = jb_verify_syntax.option_count;
+    if (jb_syntax_extend(arena, &syntax, own_options, OWN_OPTIONS, &err) != JB_OK)
         return jb_say_error(&err, JB_EXIT_REFUSED);
-    memcpy(table, jb_verify_syntax.options, theirs * sizeof *table);
-    memcpy(table + theirs, own_options, sizeof own_options);
-    syntax.options = table;
-    syntax.option_count = theirs + OWN_OPTIONS;
     jb_args args;
     int exit_status = 0;
     if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &exit_status))

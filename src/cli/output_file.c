@@ -8,15 +8,10 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/named_file.h"
 #include "host/clock.h"
 #include "host/fd.h"
 #include "host/file.h"
-
-static bool is_stream(const char *name)
-{
-    return (jb_starts_with(name, "/dev/") && !jb_starts_with(name, "/dev/shm/")) ||
-           jb_starts_with(name, "/proc/");
-}
 
 static bool is_exposed(const jb_admitted *admitted, const char *path)
 {
@@ -53,7 +48,7 @@ static jb_status resolve(jb_arena *arena, const jb_admitted *admitted, const cha
 static jb_status plan(jb_arena *arena, const jb_admitted *admitted, const char *name,
                       jb_output_file *file, jb_error *err)
 {
-    if (is_stream(name)) {
+    if (jb_names_stream(name)) {
         file->fd = open(name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
         return file->fd < 0 ? jb_fail_errno(err, "cannot be opened") : JB_OK;
     }

@@ -39,9 +39,7 @@ static jb_status read_order(jb_arena *arena, const jb_syntax *syntax, const jb_s
          given++) {
         const char *name = syntax->options[given->option].name;
         if (given->option != 0)
-            jb_strings_add(arena, &words,
-                           given->value ? jb_arena_format(arena, "%s=%s", name, given->value)
-                                        : name);
+            jb_strings_add(arena, &words, jb_args_word(arena, name, given->value));
         else if (!jb_decimal(jb_str(given->value), slots) || !*slots || *slots > JB_WARM_SLOTS_MAX)
             return jb_fail(err, JB_E_MALFORMED, "--slots %.100s: expected a number from 1 to %d",
                            given->value, JB_WARM_SLOTS_MAX);

@@ -10,6 +10,7 @@
 #include "cli/output_file.h"
 #include "cli/print.h"
 #include "cli/run_options.h"
+#include "cli/run_status.h"
 #include "cli/run_summary.h"
 #include "flow/pool/pool.h"
 #include "supervisor/core.h"
@@ -17,32 +18,21 @@
 #include "supervisor/recorder.h"
 #include "supervisor/signals.h"
 
-enum {
-    EXIT_NOT_STORED = 123,
-    EXIT_BREACH,
-    EXIT_REFUSED,
-    EXIT_NOT_RUNNABLE,
-    EXIT_NOT_FOUND,
-    EXIT_BY_SIGNAL,
-};
-
 static int refuse(const jb_error *err)
 {
-    return jb_say_error(err, err->status == JB_E_NOT_FOUND      ? EXIT_NOT_FOUND
-                             : err->status == JB_E_NOT_RUNNABLE ? EXIT_NOT_RUNNABLE
-                                                                : EXIT_REFUSED);
+    return jb_say_error(err, jb_run_refusal_status(err->status));
 }
 
 static int exit_status(const jb_run *run)
 {
     int status = run->wait_status;
     if (run->outcome.kind != JB_TERMINATED)
-        return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+        return WIFSIGNALED(status) ? JB_RUN_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
     if (run->outcome.breach != JB_BREACH_CANCELLED)
-        return EXIT_BREACH;
+        return JB_RUN_BREACH;
     /* However well it cleaned up, a cancelled job did not succeed. */
     return WIFEXITED(status) && WEXITSTATUS(status) ? WEXITSTATUS(status)
-                                                    : EXIT_BY_SIGNAL + run->cancel_signal;
+                                                    : JB_RUN_BY_SIGNAL + run->cancel_signal;
 }
 
 static jb_status write_report(jb_arena *arena, const jb_plan *plan, const jb_run *run,
@@ -110,12 +100,12 @@ static int run_planned(jb_arena *arena, const jb_run_options *options, const jb_
             JB_OK ||
         jb_output_file_plan(arena, admitted, "--report", options->report_path, &report, &err) !=
             JB_OK)
-        return jb_say_error(&err, EXIT_REFUSED);
+        return jb_say_error(&err, JB_RUN_REFUSED);
     JB_AUTO(jb_recorder_drop) jb_recorder *recorder = NULL;
     const jb_output_file *const others[] = { &bundle, &report, &grants };
     if (options->journal_path &&
         open_journal(arena, plan, options->journal_path, others, &recorder, &err) != JB_OK)
-        return jb_say_error(&err, EXIT_REFUSED);
+        return jb_say_error(&err, JB_RUN_REFUSED);
     for (size_t i = 0; !options->quiet && i < admitted->notes.count; i++)
         jb_say("note: %s", admitted->notes.items[i]);
 
@@ -132,7 +122,7 @@ static int run_planned(jb_arena *arena, const jb_run_options *options, const jb_
         jb_say("the run is sealed without a journal: %s", run.journal_fault);
     stored = stored && !run.journal_fault;
     if (!run.bundle.len)
-        return EXIT_NOT_STORED;
+        return JB_RUN_NOT_STORED;
     stored = write_files(arena, plan, &run, &bundle, &report) && stored;
     stored = save_grants(arena, &options->request, plan, &run, &grants) && stored;
     if (run.output_errno)
@@ -147,17 +137,9 @@ static int run_planned(jb_arena *arena, const jb_run_options *options, const jb_
     if (!options->quiet)
         jb_run_summary_say(arena, plan, &run);
     int status = exit_status(&run);
-    if (stored && run.interrupted_job && status == EXIT_BY_SIGNAL + SIGINT)
+    if (stored && run.interrupted_job && status == JB_RUN_BY_SIGNAL + SIGINT)
         jb_signals_interrupt(run.took_ctrl_c);
-    return !stored || (run.output_errno && status == 0) ? EXIT_NOT_STORED : status;
-}
-
-static jb_status check_options(const jb_run_options *options, jb_error *err)
-{
-    if (options->request.argv.count == 0)
-        return jb_fail(err, JB_E_MALFORMED,
-                       "name a program to run: joulebox run [OPTIONS] -- PROGRAM [ARG...]");
-    return JB_OK;
+    return !stored || (run.output_errno && status == 0) ? JB_RUN_NOT_STORED : status;
 }
 
 static void say_compiling(const char *module)
@@ -187,7 +169,7 @@ int jb_command_run_answering(jb_arena *arena, char *const *argv, jb_run_answer *
     jb_error err;
     jb_run_options options;
     if (jb_run_options_read(arena, &syntax, argv, &options, &err) != JB_OK)
-        return jb_say_error(&err, EXIT_REFUSED);
+        return jb_say_error(&err, JB_RUN_REFUSED);
     if (options.help) {
         jb_args_help(&syntax);
         return 0;
@@ -195,8 +177,10 @@ int jb_command_run_answering(jb_arena *arena, char *const *argv, jb_run_answer *
     if (answer)
         options.request.vnc =
             (jb_vnc_request){ options.request.vnc.port, answer->tell_vnc, .on_stderr = false };
-    if (check_options(&options, &err) != JB_OK)
-        return jb_say_error(&err, EXIT_REFUSED);
+    if (options.request.argv.count == 0) {
+        jb_say("name a program to run: joulebox run [OPTIONS] -- PROGRAM [ARG...]");
+        return JB_RUN_REFUSED;
+    }
     if (!jail && !options.pooled)
         jail = jb_jail_begin(arena, jb_grants_tier(&options.request.grants, NULL));
     jb_jail_is_last(jail);
@@ -204,7 +188,7 @@ int jb_command_run_answering(jb_arena *arena, char *const *argv, jb_run_answer *
     /* The state folder is made first, so that the plan finds it and hides it. */
     JB_AUTO(jb_store_drop) jb_store *store = NULL;
     if (jb_store_open(arena, &store, &err) != JB_OK)
-        return jb_say_error(&err, EXIT_REFUSED);
+        return jb_say_error(&err, JB_RUN_REFUSED);
     jb_store_on_notice(store, jb_say);
     options.request.store = store;
     options.request.on_compiling = options.quiet ? NULL : say_compiling;
@@ -216,7 +200,7 @@ int jb_command_run_answering(jb_arena *arena, char *const *argv, jb_run_answer *
                                           jb_say, &pool, &jail, &err)
                            : jb_core_await(arena, &plan, jail, jb_say, &err);
     if (placed != JB_OK)
-        return jb_say_error(&err, EXIT_REFUSED);
+        return jb_say_error(&err, JB_RUN_REFUSED);
     return run_planned(arena, &options, &plan, &jail, store, answer);
 }
 

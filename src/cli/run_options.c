@@ -101,15 +101,12 @@ static jb_status apply_input(jb_run_reading *r)
 static jb_status apply_challenge(jb_run_reading *r)
 {
     jb_request *request = &r->options->request;
-    request->challenged = strlen(r->value) == 2 * sizeof request->challenge;
-    for (size_t i = 0; request->challenged && i < sizeof request->challenge; i++) {
-        int high = jb_hex_digit((uint8_t)r->value[2 * i]);
-        int low = jb_hex_digit((uint8_t)r->value[2 * i + 1]);
-        request->challenged = high >= 0 && low >= 0;
-        request->challenge[i] = (uint8_t)(high * 16 + low);
-    }
-    if (!request->challenged)
+    jb_bytes bytes = { 0 };
+    if (jb_hex_parse(r->arena, jb_str(r->value), &bytes, r->err) != JB_OK ||
+        bytes.len != sizeof request->challenge)
         return jb_fail(r->err, JB_E_MALFORMED, "expected 32 bytes as 64 hex digits");
+    memcpy(request->challenge, bytes.data, bytes.len);
+    request->challenged = true;
     return JB_OK;
 }
 
@@ -119,12 +116,8 @@ static jb_status apply_output(jb_run_reading *r)
         return jb_option_expand(r, r->value, &r->options->bundle_path);
     if (r->option == JB_OPT_REPORT)
         return jb_option_expand(r, r->value, &r->options->report_path);
-    if (r->option == JB_OPT_EXPLAIN || r->option == JB_OPT_SAVE_GRANTS) {
-        r->options->request.explain = true;
-        return r->value ? jb_option_expand(r, r->value, &r->options->grants_path) : JB_OK;
-    }
-    *(r->option == JB_OPT_QUIET ? &r->options->quiet : &r->options->json) = true;
-    return JB_OK;
+    r->options->request.explain = true;
+    return r->value ? jb_option_expand(r, r->value, &r->options->grants_path) : JB_OK;
 }
 
 static jb_status apply_journal(jb_run_reading *r)
@@ -133,32 +126,23 @@ static jb_status apply_journal(jb_run_reading *r)
     return jb_option_expand(r, r->value, &r->options->journal_path);
 }
 
-static jb_status apply_emulation(jb_run_reading *r)
-{
-    r->options->request.allow_emulation = true;
-    return JB_OK;
-}
-
-static jb_status apply_software_tee(jb_run_reading *r)
-{
-    r->options->request.allow_software_tee = true;
-    return JB_OK;
-}
-
-static jb_status apply_cold_boot(jb_run_reading *r)
-{
-    r->options->request.cold_boot = true;
-    return JB_OK;
-}
-
 static jb_status apply_credential(jb_run_reading *r)
 {
     return jb_credentials_add_stored(r->arena, r->grants, r->value, r->err);
 }
 
-static jb_status apply_pool(jb_run_reading *r)
+static jb_status apply_switch(jb_run_reading *r)
 {
-    r->options->pooled = true;
+    jb_run_options *options = r->options;
+    bool *const switches[JB_OPTS] = {
+        [JB_OPT_QUIET] = &options->quiet,
+        [JB_OPT_POOL] = &options->pooled,
+        [JB_OPT_ALLOW_EMULATION] = &options->request.allow_emulation,
+        [JB_OPT_COLD_BOOT] = &options->request.cold_boot,
+        [JB_OPT_ALLOW_SOFTWARE_TEE] = &options->request.allow_software_tee,
+        [JB_OPT_JSON] = &options->json,
+    };
+    *switches[r->option] = true;
     return JB_OK;
 }
 
@@ -174,7 +158,8 @@ static jb_status (*const appliers[JB_OPTS])(jb_run_reading *) = {
     [JB_OPT_CWD] = jb_option_cwd,
     [JB_OPT_INPUT] = apply_input,
     [JB_OPT_CHALLENGE] = apply_challenge,
-    [JB_OPT_BUNDLE... JB_OPT_QUIET] = apply_output,
+    [JB_OPT_BUNDLE... JB_OPT_SAVE_GRANTS] = apply_output,
+    [JB_OPT_QUIET] = apply_switch,
     [JB_OPT_TIER] = jb_option_tier,
     [JB_OPT_MAX_IOPS... JB_OPT_MAX_READ_BPS] = jb_option_limit,
     [JB_OPT_NET] = jb_option_net,
@@ -189,11 +174,11 @@ static jb_status (*const appliers[JB_OPTS])(jb_run_reading *) = {
     [JB_OPT_VNC] = jb_option_vnc,
     [JB_OPT_BROWSER] = jb_option_browser,
     [JB_OPT_JOURNAL] = apply_journal,
-    [JB_OPT_POOL] = apply_pool,
-    [JB_OPT_ALLOW_EMULATION] = apply_emulation,
-    [JB_OPT_COLD_BOOT] = apply_cold_boot,
-    [JB_OPT_ALLOW_SOFTWARE_TEE] = apply_software_tee,
-    [JB_OPT_JSON] = apply_output,
+    [JB_OPT_POOL] = apply_switch,
+    [JB_OPT_ALLOW_EMULATION] = apply_switch,
+    [JB_OPT_COLD_BOOT] = apply_switch,
+    [JB_OPT_ALLOW_SOFTWARE_TEE] = apply_switch,
+    [JB_OPT_JSON] = apply_switch,
 };
 
 static jb_status apply(jb_run_reading *r)

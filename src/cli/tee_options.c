@@ -1,9 +1,8 @@
 #include "cli/tee_options.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include "host/file.h"
+#include "cli/named_file.h"
 
 jb_status jb_tee_options_read(jb_arena *arena, const jb_syntax *syntax, const jb_args *args,
                               jb_tee_options *out, jb_error *err)
@@ -20,9 +19,7 @@ jb_status jb_tee_options_read(jb_arena *arena, const jb_syntax *syntax, const jb
 
 jb_status jb_tee_report_read(jb_arena *arena, const char *path, jb_bytes *out, jb_error *err)
 {
-    JB_TRY_IN(strcmp(path, "-") == 0
-                  ? jb_fd_read(arena, STDIN_FILENO, JB_TEE_MAX_FILE_BYTES, out, err)
-                  : jb_file_read(arena, AT_FDCWD, path, JB_TEE_MAX_FILE_BYTES, out, err),
-              err, "%.200s", path);
+    JB_TRY_IN(jb_named_file_read(arena, path, JB_TEE_MAX_FILE_BYTES, out, err), err, "%.200s",
+              path);
     return JB_OK;
 }

@@ -48,18 +48,6 @@ static jb_status check_args(const jb_syntax *syntax, const jb_args *args, jb_err
     return JB_OK;
 }
 
-/* The table of `run`, and then our own option. */
-static jb_status make_table(jb_arena *arena, jb_syntax *syntax, jb_error *err)
-{
-    jb_run_options_table(false, syntax);
-    jb_option *table = jb_arena_array(arena, syntax->option_count + 1, sizeof *table);
-    JB_TRY(jb_arena_check(arena, err));
-    memcpy(table, syntax->options, syntax->option_count * sizeof *table);
-    table[syntax->option_count++] = durable_option;
-    syntax->options = table;
-    return JB_OK;
-}
-
 static jb_status read_allowance(jb_arena *arena, const jb_syntax *syntax, const jb_args *args,
                                 jb_mcp_allowance *out, jb_error *err)
 {
@@ -69,8 +57,7 @@ static jb_status read_allowance(jb_arena *arena, const jb_syntax *syntax, const 
         const char *name = syntax->options[args->given[i].option].name;
         const char *value = args->given[i].value;
         if (name != durable_option.name)
-            jb_strings_add(arena, &words,
-                           value ? jb_arena_format(arena, "%s=%s", name, value) : name);
+            jb_strings_add(arena, &words, jb_args_word(arena, name, value));
         else if (prefix || !jb_durable_is_name(prefix = value))
             return jb_fail(err, JB_E_MALFORMED,
                            "--durable takes one start of a run's name, such as agent-");
@@ -104,7 +91,8 @@ int jb_command_mcp(jb_arena *arena, char *const *argv)
     jb_error err;
     jb_args args;
     jb_mcp_allowance allowance;
-    if (make_table(arena, &syntax, &err) != JB_OK ||
+    jb_run_options_table(false, &syntax);
+    if (jb_syntax_extend(arena, &syntax, &durable_option, 1, &err) != JB_OK ||
         jb_args_read(arena, &syntax, argv, &args, &err) != JB_OK)
         return jb_say_error(&err, JB_EXIT_USAGE);
     if (args.help) {
