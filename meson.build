@@ -49,6 +49,10 @@ endif
 subdir('src')
 
 link_args = ['-Wl,-z,relro', '-Wl,-z,now', '-Wl,-z,noexecstack']
+# How each program that joulebox starts is built and installed.
+helper = {'pie': true, 'install': true, 'install_dir': 'libexec/joulebox'}
+dynamic_helper = helper + {'c_args': c_args, 'link_args': link_args}
+
 joulebox = executable('joulebox', 'src/cli/main.c',
   c_args: c_args,
   dependencies: runtime,
@@ -69,6 +73,7 @@ libjoulebox = shared_library('joulebox', api_sources,
   soversion: 0,
   install: true,
 )
+programs = [joulebox, libjoulebox]
 install_headers('include/joulebox/joulebox.h', subdir: 'joulebox')
 import('pkgconfig').generate(
   name: 'joulebox',
@@ -77,36 +82,15 @@ import('pkgconfig').generate(
 )
 
 subdir('src/tls')
-joulebox_tls = executable('joulebox-tls', 'src/tls/main.c',
-  c_args: c_args,
-  dependencies: tls,
-  link_args: link_args,
-  pie: true,
-  install: true,
-  install_dir: 'libexec/joulebox',
-)
+programs += executable('joulebox-tls', 'src/tls/main.c', dependencies: tls, kwargs: dynamic_helper)
 
 subdir('src/service')
 subdir('src/kv')
-joulebox_kv = executable('joulebox-kv', 'src/kv/main.c',
-  c_args: c_args,
-  dependencies: kv,
-  link_args: link_args,
-  pie: true,
-  install: true,
-  install_dir: 'libexec/joulebox',
-)
-programs = [joulebox, libjoulebox, joulebox_tls, joulebox_kv]
+programs += executable('joulebox-kv', 'src/kv/main.c', dependencies: kv, kwargs: dynamic_helper)
 
 subdir('src/tee')
 programs += executable('joulebox-tee', tee_program,
-  c_args: c_args,
-  dependencies: [tee, confine],
-  link_args: link_args,
-  pie: true,
-  install: true,
-  install_dir: 'libexec/joulebox',
-)
+  dependencies: [tee, confine], kwargs: dynamic_helper)
 # The tests' twin, which also pins the roots of a fake vendor. It is never installed.
 executable('joulebox-tee-rigged', tee_program, 'tests/unit/support/rigged_roots.c',
   c_args: c_args,
@@ -114,36 +98,16 @@ executable('joulebox-tee-rigged', tee_program, 'tests/unit/support/rigged_roots.
 )
 
 subdir('src/device')
-joulebox_devices = executable('joulebox-devices', 'src/device/main.c',
-  c_args: c_args,
-  dependencies: device,
-  link_args: link_args,
-  pie: true,
-  install: true,
-  install_dir: 'libexec/joulebox',
-)
-programs += joulebox_devices
+programs += executable('joulebox-devices', 'src/device/main.c',
+  dependencies: device, kwargs: dynamic_helper)
 
 subdir('src/holder')
 foreach name, parts : holder_programs
-  programs += executable(name, parts[0],
-    c_args: c_args,
-    dependencies: parts[1],
-    link_args: link_args,
-    pie: true,
-    install: true,
-    install_dir: 'libexec/joulebox',
-  )
+  programs += executable(name, parts[0], dependencies: parts[1], kwargs: dynamic_helper)
 endforeach
 
 programs += executable('joulebox-sensor', 'src/meter/publisher.c',
-  c_args: c_args,
-  dependencies: runtime,
-  link_args: link_args,
-  pie: true,
-  install: true,
-  install_dir: 'libexec/joulebox',
-)
+  dependencies: runtime, kwargs: dynamic_helper)
 
 # The tests' twin of the program, in which stand-ins pass for hardware. It is never installed.
 executable('joulebox-rigged', 'src/cli/main.c', 'tests/unit/support/rigged.c',
@@ -188,13 +152,7 @@ if wasmtime_version != ''
     install_symlink('libwasmtime.so', pointing_to: wasmtime_library, install_dir: 'libexec/joulebox')
   endif
   programs += [libwasmtime, executable('joulebox-wasm', wasm_sources,
-    c_args: c_args,
-    dependencies: [exchange, wasmtime],
-    link_args: link_args,
-    pie: true,
-    install: true,
-    install_dir: 'libexec/joulebox',
-  )]
+    dependencies: [exchange, wasmtime], kwargs: dynamic_helper)]
 endif
 
 subdir('src/engine/microvm')
@@ -214,9 +172,7 @@ if cpu == 'x86_64' and not sanitized
       dependencies: core.partial_dependency(compile_args: true, includes: true),
       link_args: link_args + static_args + (name == 'agent' ? ['-s'] : []),
       link_depends: archives,
-      pie: true,
-      install: true,
-      install_dir: 'libexec/joulebox',
+      kwargs: helper,
     )
   endforeach
   # The tests' twin, which gets its reports from a fake vendor. It is never installed.
@@ -236,38 +192,22 @@ if cpu == 'x86_64'
     c_args: c_args + ['-fno-sanitize=all'],
     include_directories: src,
     link_args: link_args + ['-fno-sanitize=all', '-static-pie', '-Wno-unused-command-line-argument'],
-    pie: true,
     override_options: ['b_coverage=false'],
-    install: true,
-    install_dir: 'libexec/joulebox',
+    kwargs: helper,
   )
 endif
 
 programs += executable('joulebox-inference', 'src/inference/main.c',
-  c_args: c_args,
-  dependencies: service,
-  link_args: link_args,
-  pie: true,
-  install: true,
-  install_dir: 'libexec/joulebox',
-)
+  dependencies: service, kwargs: dynamic_helper)
 
 subdir('src/conformance')
 programs += executable('joulebox-conformance', 'src/conformance/main.c',
-  c_args: c_args,
-  dependencies: conformance,
-  link_args: link_args,
-  pie: true,
-  install: true,
-  install_dir: 'libexec/joulebox',
-)
+  dependencies: conformance, kwargs: dynamic_helper)
 programs += executable('joulebox-subject', 'src/conformance/subject.c',
   c_args: c_args + ['-fno-sanitize=all'],
   link_args: link_args + ['-fno-sanitize=all', '-static-pie', '-s', '-Wno-unused-command-line-argument'],
-  pie: true,
   override_options: ['b_coverage=false'],
-  install: true,
-  install_dir: 'libexec/joulebox',
+  kwargs: helper,
 )
 subdir('packaging')
 alias_target('programs', programs)
