@@ -11,6 +11,7 @@
 #include "base/buffer.h"
 #include "base/number.h"
 #include "broker/broker.h"
+#include "broker/unwatched.h"
 #include "host/clock.h"
 #include "host/file.h"
 
@@ -47,17 +48,6 @@ static jb_status find_image(jb_jail *jail, jb_error *err)
     return JB_OK;
 }
 
-static bool always(void *context)
-{
-    (void)context;
-    return true;
-}
-
-static void nothing(void *context)
-{
-    (void)context;
-}
-
 static jb_status build(running *r, const int lanes[JB_LANES], const jb_guest_setting *setting,
                        const jb_agent_order *order, jb_error *err)
 {
@@ -85,12 +75,12 @@ static jb_status build(running *r, const int lanes[JB_LANES], const jb_guest_set
     r->misses = jb_misses_empty();
     r->broker.misses = &r->misses;
     /* The limits of time and energy are kept outside, however long a call takes here. */
-    r->broker.absence = (jb_absence){ always, nothing, NULL };
+    r->broker.absence = JB_UNWATCHED;
     r->broker.programs = (jb_programs){
         .policy = &order->execs,
         .layout = &order->outer,
         .denials = &r->denials,
-        .ids = { .arena = r->arena, .lasting = -1, .pause = always },
+        .ids = { .arena = r->arena, .lasting = -1, .pause = jb_unwatched_go_on },
     };
     return JB_OK;
 }

@@ -108,8 +108,7 @@ static jb_status plan_visit(const jb_mcp_call *call, jb_visit *visit, jb_error *
     JB_TRY(jb_arena_check(arena, err));
     JB_TRY(jb_mcp_request(arena, &visit->allowance, grants, &visit->request, err));
     visit->request.cwd = "/";
-    visit->request.challenged = challenge != NULL;
-    return challenge ? jb_mcp_read_hex32(challenge, visit->request.challenge, err) : JB_OK;
+    return jb_mcp_read_challenge(challenge, &visit->request, err);
 }
 
 static void forget(held_visit *visit)

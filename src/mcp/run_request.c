@@ -147,9 +147,7 @@ jb_status jb_mcp_run_request(const jb_mcp_call *call, jb_request *request, jb_by
         JB_TRY(jb_mcp_read_files(arena, found[FILES], &request->given, err));
     if (found[STDIN])
         JB_TRY(jb_mcp_read_contents(arena, found[STDIN], input, err));
-    request->challenged = found[CHALLENGE] != NULL;
-    if (request->challenged)
-        JB_TRY(jb_mcp_read_hex32(found[CHALLENGE], request->challenge, err));
+    JB_TRY(jb_mcp_read_challenge(found[CHALLENGE], request, err));
     JB_TRY(jb_arena_check(arena, err));
     return check_program(arena, request, err);
 }

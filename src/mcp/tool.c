@@ -84,6 +84,12 @@ jb_status jb_mcp_read_hex32(const jb_json *value, uint8_t out[32], jb_error *err
     return JB_OK;
 }
 
+jb_status jb_mcp_read_challenge(const jb_json *value, jb_request *request, jb_error *err)
+{
+    request->challenged = value != NULL;
+    return value ? jb_mcp_read_hex32(value, request->challenge, err) : JB_OK;
+}
+
 const char *jb_mcp_base64(jb_arena *arena, jb_bytes bytes)
 {
     size_t size = sodium_base64_encoded_len(bytes.len, sodium_base64_VARIANT_ORIGINAL);

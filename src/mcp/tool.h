@@ -78,6 +78,10 @@ void jb_mcp_progress(const jb_mcp_call *call, const char *text);
 /* Reads 32 bytes as hex of either case. */
 JB_MUST_USE jb_status jb_mcp_read_hex32(const jb_json *value, uint8_t out[32], jb_error *err);
 
+/* Gives a run the challenge in `value`, or with NULL none. */
+JB_MUST_USE jb_status jb_mcp_read_challenge(const jb_json *value, jb_request *request,
+                                            jb_error *err);
+
 /* Padded, with + and /. The reader also takes base64url, no padding and line breaks. */
 const char *jb_mcp_base64(jb_arena *arena, jb_bytes bytes);
 JB_MUST_USE jb_status jb_mcp_read_base64(jb_arena *arena, const jb_json *value, jb_bytes *out,

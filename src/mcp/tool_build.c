@@ -73,9 +73,7 @@ static jb_status read_arguments(building *b, const jb_json *const found[ARGUMENT
     JB_TRY(jb_arena_check(arena, err));
     JB_TRY(jb_build_file_read(arena, file, &b->file, err));
     JB_TRY(jb_mcp_request(arena, b->call->allowance, found[GRANTS], &b->request, err));
-    b->request.challenged = found[CHALLENGE] != NULL;
-    if (found[CHALLENGE])
-        JB_TRY(jb_mcp_read_hex32(found[CHALLENGE], b->request.challenge, err));
+    JB_TRY(jb_mcp_read_challenge(found[CHALLENGE], &b->request, err));
     if (found[FILES] && found[WORKSPACE])
         return jb_fail(err, JB_E_MALFORMED,
                        "give files or workspace, not both: a step can write files in the latter");

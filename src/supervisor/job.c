@@ -137,7 +137,7 @@ const jb_job_result *jb_job_step(jb_job *job, const struct pollfd waits[JB_JOB_W
     return job->over ? &job->result : NULL;
 }
 
-const jb_job_result *jb_job_wait(jb_job *job, int cancel_fd)
+static const jb_job_result *await_end(jb_job *job, int cancel_fd)
 {
     while (!job->over) {
         struct pollfd waits[JB_JOB_WAITS + 1];
@@ -167,21 +167,12 @@ void jb_job_cancel(jb_job *job)
         timerfd_settime(job->fds[REMINDER], 0, &reminders, NULL);
 }
 
-void jb_job_drop(jb_job **job)
-{
-    if (!*job)
-        return;
-    jb_job_cancel(*job);
-    jb_job_wait(*job, -1);
-    *job = NULL;
-}
-
 const jb_job_result *jb_job_run(jb_arena *arena, const jb_job_spec *spec, int cancel_fd)
 {
     jb_job *job = NULL;
     jb_error err;
     if (jb_job_start(arena, spec, &job, &err) == JB_OK)
-        return jb_job_wait(job, cancel_fd);
+        return await_end(job, cancel_fd);
     jb_job_result *result = jb_arena_array(arena, 1, sizeof *result);
     if (result)
         *result = (jb_job_result){ .status = err.status, .error = err };

@@ -69,15 +69,10 @@ enum { JB_JOB_WAITS = 5 };
 void jb_job_waits(const jb_job *job, struct pollfd waits[JB_JOB_WAITS]);
 const jb_job_result *jb_job_step(jb_job *job, const struct pollfd waits[JB_JOB_WAITS]);
 
-/* Steps until the job is over. It is cancelled if `cancel_fd`, unless -1, becomes readable. */
-const jb_job_result *jb_job_wait(jb_job *job, int cancel_fd);
-
 /* The unit gets SIGTERM, and is killed a second later. Its run is sealed as cancelled. A unit that
  * has not started never does, and leaves no evidence. */
 void jb_job_cancel(jb_job *job);
 
-/* Cancels a job that is not over, and waits for it. The result outlives this. */
-void jb_job_drop(jb_job **job);
-
-/* Start, wait and drop. A failure to start is a result too. NULL only when the arena has failed. */
+/* Starts a job and steps until it is over. It is cancelled if `cancel_fd`, unless -1, becomes
+ * readable. A failure to start is a result too. NULL only when the arena has failed. */
 const jb_job_result *jb_job_run(jb_arena *arena, const jb_job_spec *spec, int cancel_fd);

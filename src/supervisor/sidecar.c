@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/number.h"
+#include "broker/unwatched.h"
 #include "host/channel.h"
 #include "host/clock.h"
 #include "host/fd.h"
@@ -120,18 +121,6 @@ static jb_status explain_end(jb_sidecar *sidecar, jb_error *err)
     return jb_fail(err, JB_E_UNSUPPORTED, "%s", jb_sidecar_end_text(&arena, sidecar));
 }
 
-/* Until the unit starts there are no limits to keep, and so no deputy. */
-static bool leave_freely(void *context)
-{
-    (void)context;
-    return true;
-}
-
-static void return_freely(void *context)
-{
-    (void)context;
-}
-
 static jb_status await(jb_sidecar *sidecar, bool (*ready)(jb_sidecar *sidecar), int cancels,
                        jb_error *err)
 {
@@ -140,7 +129,7 @@ static jb_status await(jb_sidecar *sidecar, bool (*ready)(jb_sidecar *sidecar), 
         jb_sidecar_waits(sidecar, waits);
         if (poll(waits, JB_COUNT(waits), START_STEP_MS) > 0 && waits[JB_SIDECAR_WAITS].revents)
             return jb_fail(err, JB_E_DENIED, "the run was cancelled");
-        jb_sidecar_step(sidecar, (jb_absence){ leave_freely, return_freely, NULL });
+        jb_sidecar_step(sidecar, JB_UNWATCHED);
         if (sidecar->jail->ended)
             return explain_end(sidecar, err);
         if (ready(sidecar))

@@ -8,6 +8,7 @@
 #include "host/clock.h"
 #include "host/file.h"
 
+#include "broker/unwatched.h"
 #include "supervisor/microvm.h"
 
 _Static_assert((int)JB_VM_CLAIM_FDS == (int)JB_COMMAND_WORDS, "a monitor gets all but the words");
@@ -27,17 +28,6 @@ jb_status jb_slot_admits(const jb_plan *plan, jb_error *err)
                        "a slot would hold its accelerator, whose idle power is not modelled: drop "
                        "--device, or use no pool");
     return JB_OK;
-}
-
-static bool always(void *context)
-{
-    (void)context;
-    return true;
-}
-
-static void nothing(void *context)
-{
-    (void)context;
 }
 
 /* Serves the monitor's calls until it says that its guest is ready, or ends. */
@@ -79,12 +69,12 @@ static jb_status boot(jb_arena *arena, const jb_plan *plan, jb_jail *jail, jb_er
     ((jb_microvm *)plan->monitor)->awaits_claim = true;
     JB_TRY(plan->engine->hand_over(arena, plan, jail, err));
     jb_broker broker = jb_broker_for(jail, &run.denials, (jb_socket_broker){ jb_net_serve, net });
-    broker.absence = (jb_absence){ always, nothing, NULL };
+    broker.absence = JB_UNWATCHED;
     broker.programs = (jb_programs){
         .policy = plan->execs,
         .layout = &plan->jail.layout,
         .denials = &run.denials,
-        .ids = { .arena = arena, .lasting = -1, .pause = always },
+        .ids = { .arena = arena, .lasting = -1, .pause = jb_unwatched_go_on },
     };
     JB_TRY(jb_jail_start(jail, false, err));
     jb_status attended = attend_boot(jail, &broker, err);

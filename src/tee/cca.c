@@ -125,8 +125,8 @@ static jb_status try_file(jb_arena *arena, const token *platform, jb_bytes file,
         return try_key_set(arena, platform, file, valid, err);
     EVP_PKEY *key = file.len ? bare_key_new(file) : NULL;
     if (!key) {
-        JB_AUTO(jb_pool_drop) jb_pool pool = { 0 };
-        if (jb_pool_add(arena, &pool, file, err) != JB_OK)
+        JB_AUTO(jb_cert_pool_drop) jb_cert_pool pool = { 0 };
+        if (jb_cert_pool_add(arena, &pool, file, err) != JB_OK)
             return jb_fail(err, JB_E_MALFORMED, "neither a public key nor a certificate");
         key = X509_get_pubkey(pool.items[0].x509);
     }

@@ -88,10 +88,10 @@ static jb_status gather_intel(jb_arena *arena, const jb_gather_request *request,
     const char *const *names = jb_tee_collateral_names;
     const char *base = request->url ?: INTEL_URL;
     jb_tdx_quote quote;
-    JB_AUTO(jb_pool_drop) jb_pool pool = { 0 };
+    JB_AUTO(jb_cert_pool_drop) jb_cert_pool pool = { 0 };
     jb_tdx_platform platform;
     JB_TRY(jb_tdx_quote_read(request->report, &quote, err));
-    JB_TRY_IN(jb_pool_add(arena, &pool, quote.pck_chain, err), err, "the quote's PCK chain");
+    JB_TRY_IN(jb_cert_pool_add(arena, &pool, quote.pck_chain, err), err, "the quote's PCK chain");
     JB_TRY(jb_tdx_platform_read(jb_cert_extension(&pool.items[0], JB_TDX_PLATFORM_OID), &platform,
                                 err));
     bool by_processor = pool.count > 1 && strstr(jb_cert_name(arena, &pool.items[1]), "Processor");

@@ -39,13 +39,13 @@ static jb_bytes coordinate(jb_arena *arena, const jb_json *jwk, const char *key)
 
 static EVP_PKEY *certified_key_new(jb_arena *arena, const jb_json *jwk)
 {
-    JB_AUTO(jb_pool_drop) jb_pool pool = { 0 };
+    JB_AUTO(jb_cert_pool_drop) jb_cert_pool pool = { 0 };
     const jb_json *chain = NULL;
     jb_bytes der;
     jb_error ignored;
     if (jb_claim(jwk, "x5c", JB_JSON_ARRAY, &chain, &ignored) != JB_OK || !chain->first ||
         chain->first->kind != JB_JSON_TEXT || !jb_base64_read(arena, chain->first->text, &der) ||
-        jb_pool_add(arena, &pool, der, &ignored) != JB_OK)
+        jb_cert_pool_add(arena, &pool, der, &ignored) != JB_OK)
         return NULL;
     return X509_get_pubkey(pool.items[0].x509);
 }

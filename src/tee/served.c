@@ -26,8 +26,8 @@ static void add_pem(jb_buffer *out, jb_bytes der)
 
 jb_status jb_served_certificates(jb_arena *arena, jb_bytes sent, jb_bytes *out, jb_error *err)
 {
-    JB_AUTO(jb_pool_drop) jb_pool pool = { 0 };
-    JB_TRY(jb_pool_add(arena, &pool, sent, err));
+    JB_AUTO(jb_cert_pool_drop) jb_cert_pool pool = { 0 };
+    JB_TRY(jb_cert_pool_add(arena, &pool, sent, err));
     jb_buffer text = jb_buffer_in(arena);
     for (size_t i = 0; i < pool.count; i++)
         add_pem(&text, pool.items[i].der);

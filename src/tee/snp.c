@@ -105,23 +105,23 @@ static const char *key_name(const jb_snp_report *report)
 
 /* The verifier's come first, so a renewed certificate wins over an expired one for the same key. */
 static jb_status gather(jb_arena *arena, const jb_tee_evidence *evidence,
-                        const jb_tee_policy *policy, jb_pool *pool, jb_error *err)
+                        const jb_tee_policy *policy, jb_cert_pool *pool, jb_error *err)
 {
     for (size_t i = 0; i < policy->certs.count; i++)
-        JB_TRY_IN(jb_pool_add(arena, pool, policy->certs.items[i], err), err, "--cert number %zu",
-                  i + 1);
+        JB_TRY_IN(jb_cert_pool_add(arena, pool, policy->certs.items[i], err), err,
+                  "--cert number %zu", i + 1);
     if (policy->collateral[JB_TEE_AMD_CHAIN].len)
-        JB_TRY_IN(jb_pool_add(arena, pool, policy->collateral[JB_TEE_AMD_CHAIN], err), err, "%s",
-                  jb_tee_collateral_names[JB_TEE_AMD_CHAIN]);
+        JB_TRY_IN(jb_cert_pool_add(arena, pool, policy->collateral[JB_TEE_AMD_CHAIN], err), err,
+                  "%s", jb_tee_collateral_names[JB_TEE_AMD_CHAIN]);
     for (size_t i = 0; i < evidence->certs.count; i++)
-        JB_TRY_IN(jb_pool_add(arena, pool, evidence->certs.items[i], err), err,
+        JB_TRY_IN(jb_cert_pool_add(arena, pool, evidence->certs.items[i], err), err,
                   "certificate %zu of the evidence", i + 1);
     return JB_OK;
 }
 
 /* Only a VCEK names a chip, and only a VLEK a cloud provider. */
-static jb_status find_signer(const jb_snp_report *report, const jb_pool *pool, const jb_cert **out,
-                             jb_error *err)
+static jb_status find_signer(const jb_snp_report *report, const jb_cert_pool *pool,
+                             const jb_cert **out, jb_error *err)
 {
     uint8_t signature[2 * SCALAR_BYTES];
     for (size_t i = 0; i < SCALAR_BYTES; i++) {
@@ -235,7 +235,7 @@ jb_status jb_snp_authenticate(jb_arena *arena, const jb_tee_evidence *evidence,
                               const jb_tee_policy *policy, jb_tee_facts *out, jb_error *err)
 {
     jb_snp_report report;
-    JB_AUTO(jb_pool_drop) jb_pool pool = { 0 };
+    JB_AUTO(jb_cert_pool_drop) jb_cert_pool pool = { 0 };
     const jb_cert *signer = NULL;
     jb_chain chain;
     JB_TRY(jb_snp_report_read(evidence->report, &report, err));

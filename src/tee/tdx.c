@@ -36,10 +36,10 @@ static jb_status check_attestation_key(const jb_tdx_quote *quote, jb_error *err)
     return JB_OK;
 }
 
-static jb_status check_pck(jb_arena *arena, const jb_tdx_quote *quote, int64_t at_s, jb_pool *pool,
-                           jb_chain *out, jb_error *err)
+static jb_status check_pck(jb_arena *arena, const jb_tdx_quote *quote, int64_t at_s,
+                           jb_cert_pool *pool, jb_chain *out, jb_error *err)
 {
-    JB_TRY_IN(jb_pool_add(arena, pool, quote->pck_chain, err), err, "the quote's PCK chain");
+    JB_TRY_IN(jb_cert_pool_add(arena, pool, quote->pck_chain, err), err, "the quote's PCK chain");
     if (!jb_ecdsa_verify(X509_get0_pubkey(pool->items[0].x509), JB_P256, quote->qe_report,
                          quote->qe_signature))
         return jb_fail(err, JB_E_DENIED, "the quoting enclave's signature does not verify");
@@ -94,7 +94,7 @@ jb_status jb_tdx_authenticate(jb_arena *arena, const jb_tee_evidence *evidence,
                               const jb_tee_policy *policy, jb_tee_facts *out, jb_error *err)
 {
     jb_tdx_quote quote;
-    JB_AUTO(jb_pool_drop) jb_pool pool = { 0 };
+    JB_AUTO(jb_cert_pool_drop) jb_cert_pool pool = { 0 };
     jb_chain pck;
     jb_tdx_platform platform;
     JB_TRY(jb_tdx_quote_read(evidence->report, &quote, err));

@@ -91,10 +91,10 @@ static jb_status read_document(jb_arena *arena, const jb_tee_policy *policy,
 
 /* Every platform holds a key that chains to this root, so the root alone does not do. */
 static jb_status check_signer(jb_arena *arena, jb_bytes text, const jb_chain *pck, int64_t at_s,
-                              jb_pool *pool, jb_error *err)
+                              jb_cert_pool *pool, jb_error *err)
 {
     jb_chain chain;
-    JB_TRY(jb_pool_add(arena, pool, text, err));
+    JB_TRY(jb_cert_pool_add(arena, pool, text, err));
     JB_TRY(jb_chain_verify(arena, pool, &pool->items[0], 2, at_s, &chain, err));
     if (!jb_bytes_equal(chain.items[1].der, pck->items[2].der) ||
         strcmp(jb_cert_name(arena, &chain.items[0]), "Intel SGX TCB Signing") != 0)
@@ -105,7 +105,7 @@ static jb_status check_signer(jb_arena *arena, jb_bytes text, const jb_chain *pc
 jb_status jb_tdx_collateral_verify(jb_arena *arena, const jb_tee_policy *policy,
                                    const jb_chain *pck, jb_tdx_collateral *out, jb_error *err)
 {
-    JB_AUTO(jb_pool_drop) jb_pool pool = { 0 };
+    JB_AUTO(jb_cert_pool_drop) jb_cert_pool pool = { 0 };
     jb_bytes file;
     JB_TRY(jb_tee_collateral(policy, JB_TEE_TCB_SIGNING_CHAIN, &file, err));
     JB_TRY_IN(check_signer(arena, file, pck, policy->at_s, &pool, err), err, "%s",

@@ -18,19 +18,20 @@ bool jb_base64_read(jb_arena *arena, jb_bytes text, jb_bytes *out)
     return true;
 }
 
-void jb_pool_drop(jb_pool *pool)
+void jb_cert_pool_drop(jb_cert_pool *pool)
 {
     while (pool->count)
         X509_free(pool->items[--pool->count].x509);
 }
 
-static jb_status add_der(jb_pool *pool, jb_bytes der, jb_error *err)
+static jb_status add_der(jb_cert_pool *pool, jb_bytes der, jb_error *err)
 {
     for (size_t i = 0; i < pool->count; i++)
         if (jb_bytes_equal(pool->items[i].der, der))
             return JB_OK;
-    if (pool->count == JB_POOL_MAX)
-        return jb_fail(err, JB_E_MALFORMED, "there are more than %d certificates", JB_POOL_MAX);
+    if (pool->count == JB_CERT_POOL_MAX)
+        return jb_fail(err, JB_E_MALFORMED, "there are more than %d certificates",
+                       JB_CERT_POOL_MAX);
     const uint8_t *end = der.data;
     X509 *x509 = der.len ? d2i_X509(NULL, &end, (long)der.len) : NULL;
     if (!x509 || end != der.data + der.len) {
@@ -41,7 +42,7 @@ static jb_status add_der(jb_pool *pool, jb_bytes der, jb_error *err)
     return JB_OK;
 }
 
-jb_status jb_pool_add(jb_arena *arena, jb_pool *pool, jb_bytes file, jb_error *err)
+jb_status jb_cert_pool_add(jb_arena *arena, jb_cert_pool *pool, jb_bytes file, jb_error *err)
 {
     jb_bytes rest = file;
     jb_bytes body;
@@ -106,7 +107,7 @@ static void validation_drop(validation *v)
 }
 
 /* The store starts empty, so the system's roots count for nothing. */
-static bool validation_start(validation *v, const jb_pool *pool, const jb_cert *leaf)
+static bool validation_start(validation *v, const jb_cert_pool *pool, const jb_cert *leaf)
 {
     *v = (validation){ X509_STORE_new(), sk_X509_new_null(), X509_STORE_CTX_new() };
     if (!v->roots || !v->others || !v->search)
@@ -142,8 +143,8 @@ static jb_status explain(jb_arena *arena, X509_STORE_CTX *search, jb_error *err)
                    X509_verify_cert_error_string(code));
 }
 
-jb_status jb_chain_verify(jb_arena *arena, const jb_pool *pool, const jb_cert *leaf, size_t length,
-                          int64_t at_s, jb_chain *out, jb_error *err)
+jb_status jb_chain_verify(jb_arena *arena, const jb_cert_pool *pool, const jb_cert *leaf,
+                          size_t length, int64_t at_s, jb_chain *out, jb_error *err)
 {
     JB_AUTO(validation_drop) validation v = { 0 };
     if (!validation_start(&v, pool, leaf))

@@ -6,7 +6,7 @@
 #include "core/tee.h"
 #include "tee/roots.h"
 
-enum { JB_POOL_MAX = 32 };
+enum { JB_CERT_POOL_MAX = 32 };
 
 typedef struct {
     X509 *x509;
@@ -15,14 +15,15 @@ typedef struct {
 
 /* Certificates of which nothing is known yet. It owns them; a zeroed pool is empty. */
 typedef struct {
-    jb_cert items[JB_POOL_MAX];
+    jb_cert items[JB_CERT_POOL_MAX];
     size_t count;
-} jb_pool;
+} jb_cert_pool;
 
-void jb_pool_drop(jb_pool *pool);
+void jb_cert_pool_drop(jb_cert_pool *pool);
 
 /* Adds one certificate in DER, or all those in PEM text, unless the pool has them. */
-JB_MUST_USE jb_status jb_pool_add(jb_arena *arena, jb_pool *pool, jb_bytes file, jb_error *err);
+JB_MUST_USE jb_status jb_cert_pool_add(jb_arena *arena, jb_cert_pool *pool, jb_bytes file,
+                                       jb_error *err);
 
 /* A valid path, leaf first. It borrows from its pool. */
 typedef struct {
@@ -32,8 +33,9 @@ typedef struct {
 
 /* Finds a path of exactly `length` certificates from `leaf` to a pinned root in the pool, all in
  * date at `at_s`. The caller checks that it is the right vendor's root. */
-JB_MUST_USE jb_status jb_chain_verify(jb_arena *arena, const jb_pool *pool, const jb_cert *leaf,
-                                      size_t length, int64_t at_s, jb_chain *out, jb_error *err);
+JB_MUST_USE jb_status jb_chain_verify(jb_arena *arena, const jb_cert_pool *pool,
+                                      const jb_cert *leaf, size_t length, int64_t at_s,
+                                      jb_chain *out, jb_error *err);
 
 /* From DER. The caller frees it. */
 JB_MUST_USE jb_status jb_crl_new(jb_bytes list, X509_CRL **out, jb_error *err);

@@ -192,13 +192,13 @@ static void check_levels(jb_arena *arena, const char *name, const tee_sample *sa
 {
     jb_error err;
     jb_tdx_quote quote;
-    JB_AUTO(jb_pool_drop) jb_pool pool = { 0 };
+    JB_AUTO(jb_cert_pool_drop) jb_cert_pool pool = { 0 };
     jb_chain pck;
     jb_tdx_platform platform;
     jb_tdx_collateral signed_by_intel;
     jb_tdx_levels levels;
     check_ok(name, jb_tdx_quote_read(sample->evidence.report, &quote, &err), &err);
-    check_ok(name, jb_pool_add(arena, &pool, quote.pck_chain, &err), &err);
+    check_ok(name, jb_cert_pool_add(arena, &pool, quote.pck_chain, &err), &err);
     check_ok(name, jb_chain_verify(arena, &pool, pool.items, 3, sample->policy.at_s, &pck, &err),
              &err);
     jb_bytes extension = jb_cert_extension(pool.items, JB_TDX_PLATFORM_OID);
