@@ -20,7 +20,8 @@ void jb_progress_show(void *progress, uint64_t done, uint64_t all)
     if (now_us < line->due_us)
         return;
     line->due_us = now_us + EVERY_US;
-    line->columns = fprintf(stderr, "\rjoulebox: %s, %3" PRIu64 "%%", line->work, done * 100 / all);
+    uint64_t percent = done < all ? done * 100 / all : 100;
+    line->columns = fprintf(stderr, "\rjoulebox: %s, %3" PRIu64 "%%", line->work, percent);
 }
 
 void jb_progress_drop(jb_progress *progress)

@@ -32,6 +32,7 @@ unit_tests = [
   'model',
   'origin',
   'model_ledger',
+  'progress',
   'proxy',
   'public_vectors',
   'quantity',
