@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/kcmp.h>
 #include <poll.h>
 #include <signal.h>
@@ -214,18 +213,6 @@ static void end_unit(jb_init *init)
         -1);
 }
 
-/* Leaves the unit nothing of init's to read or use. The one capability that stays is for removing
- * the cgroups; holding it also bars the unit from changing init's priority. */
-static void withdraw(jb_init *init)
-{
-    (void)jb_init_keep_capabilities(1 << CAP_DAC_OVERRIDE);
-    (void)jb_sys(SYS_prctl, PR_SET_DUMPABLE, 0);
-    (void)jb_sys(SYS_close_range, 0, 2, 0);
-    for (char **word = init->argv + 1; *word; word++)
-        for (char *c = *word; *c; c++)
-            *c = '\0';
-}
-
 void jb_init_main(long *stack)
 {
     static jb_init init; /* too large for a stack; only the pages in use are ever touched */
@@ -239,10 +226,8 @@ void jb_init_main(long *stack)
     if (init.tracer.bare ? !init.start.trace : jb_sys(SYS_getpid) != 1)
         jb_sys_exit(1);
     (void)jb_sys(SYS_prctl, PR_SET_NAME, init.tracer.bare ? "joulebox-init" : "init");
-    if (jb_init_spawn(&init)) {
-        withdraw(&init);
+    if (jb_init_spawn(&init))
         serve(&init);
-    }
     end_unit(&init);
     /* The Supervisor reads the groups' last figures before it hangs up. */
     for (jb_init_order late; jb_sys(SYS_read, JB_INIT_CONTROL_FD, &late, sizeof late) > 0;)

@@ -148,12 +148,28 @@ static int fork_into(int group)
 /* The Supervisor may have taken a while, so the image is checked again. */
 static bool await_go(jb_init *init)
 {
-    jb_init_order order = { .kind = JB_ORDER_END };
-    (void)jb_sys(SYS_read, JB_INIT_CONTROL_FD, &order, sizeof order);
-    return order.kind == JB_ORDER_GO &&
+    jb_init_order order = { 0 };
+    return jb_sys(SYS_read, JB_INIT_CONTROL_FD, &order, sizeof order) == sizeof order &&
+           order.kind == JB_ORDER_GO &&
            (!order.a || passed(JB_STEP_TERMINAL,
                                jb_sys(SYS_ioctl, JB_INIT_TERMINAL_FD, TIOCSPGRP, &init->first))) &&
            check_image(init);
+}
+
+/* Leaves the unit nothing of init's to use. The one capability that stays is for removing the
+ * cgroups; holding it also bars the unit from changing init's priority. */
+static void withdraw(void)
+{
+    (void)jb_init_keep_capabilities(1 << CAP_DAC_OVERRIDE);
+    (void)jb_sys(SYS_prctl, PR_SET_DUMPABLE, 0);
+    (void)jb_sys(SYS_close_range, 0, 2, 0);
+}
+
+static void wipe_arguments(jb_init *init)
+{
+    for (char **word = init->argv + 1; *word; word++)
+        for (char *c = *word; *c; c++)
+            *c = '\0';
 }
 
 bool jb_init_spawn(jb_init *init)
@@ -176,10 +192,12 @@ bool jb_init_spawn(jb_init *init)
     init->first = pid;
     (void)jb_sys(SYS_setpgid, pid, pid); /* so that an early signal finds the group */
     init->tracer.max_tasks = init->start.traced_tasks;
-    bool goes =
-        (!init->start.trace ||
-         passed(JB_STEP_TRACE, jb_tracer_seize(&init->tracer, pid, init->start.hold_execs))) &&
-        await_go(init);
+    bool ready = !init->start.trace ||
+                 passed(JB_STEP_TRACE, jb_tracer_seize(&init->tracer, pid, init->start.hold_execs));
+    /* Both come before the signal, after which the program may run sooner than init does. */
+    withdraw();
+    bool goes = ready && await_go(init);
+    wipe_arguments(init);
     (void)jb_sys(SYS_kill, pid, goes ? SIGUSR1 : SIGKILL);
     return true;
 }

@@ -292,8 +292,9 @@ void jb_jail_drop(jb_jail **handle)
     if (!jail)
         return;
     /* The end of PID 1 ends its namespace, and is reported once that is empty. The end of a tracer
-     * kills its tracees. */
-    if (jail->init >= 0 && !jail->ended)
+     * kills its tracees, but reaps none: so one that only waits for the start is hung up on. */
+    bool reaps = jail->setup.boundary != JB_BOUNDARY_JAIL && jail->primed && !jail->started_us;
+    if (jail->init >= 0 && !jail->ended && !reaps)
         syscall(SYS_pidfd_send_signal, jail->init, SIGKILL, NULL, 0);
     else
         jb_jail_dismiss(jail);
