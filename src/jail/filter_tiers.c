@@ -137,7 +137,8 @@ static void replace_namespaces(assembler *as, label *targets)
     guard_files(as, targets);
 }
 
-/* Keeps what refuses exec and what keeps each task traced. The last number stands for all higher
+/* Keeps what refuses exec and what keeps each task traced; and what refuses namespaces, so that a
+ * unit cannot use the AppArmor profile that it inherits. The last number stands for all higher
  * ones, those of x32 among them. */
 static void allow_the_rest(assembler *as, label *targets)
 {
@@ -145,7 +146,8 @@ static void allow_the_rest(assembler *as, label *targets)
     for (int number = 0; number < JB_CALL_NUMBERS - 1; number++) {
         const jb_call *call = jb_call_find(number);
         bool kept = call ? call->kind == JB_CALL_EXEC || call->kind == JB_CALL_FORK ||
-                               call->kind == JB_CALL_CLONE || call->kind == JB_CALL_TAMPER
+                               call->kind == JB_CALL_CLONE || call->kind == JB_CALL_UNSHARE ||
+                               call->kind == JB_CALL_TAMPER
                          : number == SYS_clone3;
         targets[number] = kept ? targets[number] : allow;
     }

@@ -9,7 +9,7 @@ import socket
 
 import pytest
 from harness import PYTHON, wait_until
-from kernel import call_number, cgroups_of, descendants, state_of
+from kernel import NAMESPACES, call_number, cgroups_of, descendants, state_of
 
 both = pytest.mark.parametrize("tier", ["S0", "S1"])
 
@@ -59,6 +59,16 @@ def test_s0_needs_no_landlock(user_box, probe):
     wrapper = probe("without"), call_number("landlock_create_ruleset"), errno.ENOSYS, 0
     user_box.run("--tier", "S0", "true", wrapper=wrapper).ok()
     assert "Landlock" in user_box.run("--tier", "S1", "true", wrapper=wrapper).expect(125).err
+
+
+@both
+def test_no_user_namespace_can_be_made(box, probe, tier):
+    """A unit inherits the AppArmor profile that allows joulebox one."""
+    clone_files = 0x400
+    unshare = probe("call"), call_number("unshare")
+    assert box.host(*unshare, NAMESPACES["user"]).ok().out == "ok\n"
+    assert box.run("--tier", tier, *unshare, NAMESPACES["user"]).out == "EPERM\n"
+    assert box.run("--tier", tier, *unshare, clone_files).ok().out == "ok\n"
 
 
 def test_s1_2_s0_refuses_grants_that_deny_what_it_cannot(user_box):
