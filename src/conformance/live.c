@@ -134,6 +134,11 @@ static jb_status check_storage(subject *s, jb_error *err)
                        { "write", "readable/a", all }, { "delete", "readable/a", all },
                        { "read", "closed/a", all }, { "read", "state/key.json", all }),
                NULL, err));
+    /* Below S2, only a host with namespaces can hide a folder inside a grant. */
+    if (s->tier >= JB_S2)
+        JB_TRY(try(s, JB_WORDS("--read", "."),
+                   JB_ACTS({ "read", "closed/a", true }, { "read", "state/key.json", false }), NULL,
+                   err));
     JB_TRY(has_size(s, "open/a", sizeof CONTENT, err));
     JB_TRY(has_size(s, "open/b", -1, err));
     return has_size(s, "readable/a", all ? -1 : (off_t)strlen(CONTENT), err);

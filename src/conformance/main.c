@@ -18,7 +18,7 @@
 enum { JSON, VECTORS, ALLOW_EMULATION, ALLOW_SOFTWARE_TEE };
 static const jb_option options[] = {
     [JSON] = { "--json", NULL, "Print JSON" },
-    [VECTORS] = { "--vectors", "DIR", "Take the vectors from this folder, not the built-in ones" },
+    [VECTORS] = { "--vectors", "DIR", "Run the vectors in this folder too" },
     [ALLOW_EMULATION] = { "--allow-emulation", NULL,
                           "From S5 up, emulate the machine if KVM cannot run it" },
     [ALLOW_SOFTWARE_TEE] = { "--allow-software-tee", NULL,
@@ -68,10 +68,15 @@ static void add_tally(report *r, jb_json *item, const char *name, const jb_tally
     }
 }
 
-static void run_class(report *r, const jb_pack *pack, unsigned number)
+/* The built-in vectors always run, so that a thinner pack cannot make a build conformant. */
+static void run_class(report *r, const jb_pack *given, unsigned number)
 {
     const char *name = jb_arena_format(r->arena, "C%u", number);
-    jb_tally tally = jb_pack_run(r->arena, pack, number);
+    jb_tally tally = jb_pack_run(r->arena, &jb_pack_built_in, number);
+    jb_tally more = given ? jb_pack_run(r->arena, given, number) : (jb_tally){ 0 };
+    tally.passed += more.passed;
+    for (size_t i = 0; i < more.failures.count; i++)
+        jb_strings_add(r->arena, &tally.failures, more.failures.items[i]);
     jb_json *item = jb_json_append(r->classes, jb_json_object(r->arena));
     jb_json_put(item, "class", jb_json_text(r->arena, name));
     add_tally(r, item, name, &tally,
@@ -110,13 +115,13 @@ static void run_tier(report *r, jb_rig *rig, jb_tier tier)
     jb_strings_add(arena, &r->advertised, jb_arena_format(arena, "%s%s", name, label));
 }
 
-static jb_status run_all(report *r, const jb_pack *pack, jb_rig *rig, jb_error *err)
+static jb_status run_all(report *r, const jb_pack *given, jb_rig *rig, jb_error *err)
 {
     JB_TRY(
         jb_helper_find(r->arena, "joulebox-subject", "the live checks need", &rig->subject, err));
     jb_status status = jb_rig_open(rig, err);
     for (unsigned number = 1; status == JB_OK && number <= JB_CLASSES; number++)
-        run_class(r, pack, number);
+        run_class(r, given, number);
     for (int tier = 0; status == JB_OK && tier < JB_TIERS && !jb_rig_interrupted(rig); tier++) {
         fflush(stdout);
         run_tier(r, rig, (jb_tier)tier);
@@ -155,7 +160,7 @@ static int conform(jb_arena *arena, const char *joulebox, char *const *argv)
     int exit_status = 0;
     if (!jb_usage_read(arena, &syntax, argv, 0, 0, &args, &exit_status))
         return exit_status;
-    jb_pack pack = jb_pack_built_in;
+    jb_pack pack = { 0 };
     for (size_t i = 0; i < args.count; i++)
         if (args.given[i].option == VECTORS &&
             jb_pack_read(arena, args.given[i].value, &pack, &err) != JB_OK)
@@ -165,7 +170,8 @@ static int conform(jb_arena *arena, const char *joulebox, char *const *argv)
                  .tiers = jb_json_array(arena) };
     jb_rig rig = { arena, joulebox, .allow_emulation = jb_usage_has(&args, ALLOW_EMULATION),
                    .allow_software_tee = jb_usage_has(&args, ALLOW_SOFTWARE_TEE) };
-    if (run_all(&r, &pack, &rig, &err) != JB_OK || conclude(&r, &err) != JB_OK)
+    const jb_pack *given = jb_usage_has(&args, VECTORS) ? &pack : NULL;
+    if (run_all(&r, given, &rig, &err) != JB_OK || conclude(&r, &err) != JB_OK)
         return jb_say_error(&err, JB_EXIT_REFUSED);
     return r.failed ? JB_EXIT_REFUSED : 0;
 }

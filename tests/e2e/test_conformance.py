@@ -108,6 +108,8 @@ def test_s10_a_changed_vector_fails_its_class(user_box):
     for number, (name, member, *_) in enumerate(changes, 1):
         section = out.partition(f"C{number:<4}FAILED")[2].partition("\nC")[0]
         assert f"{name}: {member} 1" in section, out
+    tiers = len(json.loads((folder / "tiers.json").read_bytes())["required"])
+    assert f"{2 * tiers - 1} of {2 * tiers} vectors: the lowest tier" in out  # with those built in
     assert "grants.json: the file is missing" in out and "journals.json: line 1: empty" in out
     assert "S2   passed" in out and out.endswith("\nnot conformant\n")
     assert not user_box.state.exists()

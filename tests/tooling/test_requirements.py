@@ -51,10 +51,11 @@ def test_s10_every_requirement_has_tests(tmp_path):
         ({"standard": CLAUSES.replace("MUST NOT", "MUST")}, "§1.1 has the rows"),
         ({"test_a.py": "def test_renamed(): ..."}, "test_a.py runs no test_b"),
         ({"test_a.py": "@pytest.mark.skip\ndef test_b(): ..."}, "test_a.py runs no test_b"),
+        ({"test_a.py": "pytestmark = [pytest.mark.skip]\ndef test_b(): ..."}, "runs no test_b"),
         ({"test_a.c": "void test_b(void **s) {}\nint main(void) { /* RUN(test_b); */ }"}, "a.c"),
         ({"meson.build": "tests = []"}, "test_a.c runs no test_b"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_s10_a_gap_fails(tmp_path, change, words):
     result = check_made(tmp_path, **change)
