@@ -26,7 +26,7 @@ static const char *unescape(jb_arena *arena, jb_bytes field)
 
 static bool read_line(jb_arena *arena, jb_bytes line, jb_mount *out)
 {
-    enum { DEVICE = 2, ROOT, POINT, HEAD_FIELDS };
+    enum { DEVICE = 2, ROOT, POINT, FLAGS, HEAD_FIELDS };
     enum { TYPE, OPTIONS = 2, TAIL_FIELDS };
     jb_bytes head[HEAD_FIELDS] = { 0 };
     jb_bytes tail[TAIL_FIELDS] = { 0 };
@@ -45,6 +45,7 @@ static bool read_line(jb_arena *arena, jb_bytes line, jb_mount *out)
         .point = unescape(arena, head[POINT]),
         .type = jb_arena_text(arena, tail[TYPE]),
         .options = jb_arena_text(arena, tail[OPTIONS]),
+        .flags = jb_arena_text(arena, head[FLAGS]),
     };
     return true;
 }

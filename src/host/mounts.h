@@ -9,6 +9,7 @@ typedef struct {
     const char *point;
     const char *type;
     const char *options; /* of the file system, with commas between */
+    const char *flags;   /* the same, of this mount alone */
 } jb_mount;
 
 /* A later mount covers an earlier one at the same point. */

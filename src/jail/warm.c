@@ -77,7 +77,7 @@ jb_jail *jb_jail_unpack(jb_arena *arena, const jb_packed_jail *packed, int fds[J
     return jail;
 }
 
-static bool is_from_host(const jb_place *place)
+bool jb_place_is_from_host(const jb_place *place)
 {
     const unsigned kinds = 1U << JB_PLACE_HOST | 1U << JB_PLACE_PIN | 1U << JB_PLACE_TOOL |
                            1U << JB_PLACE_IMAGE | 1U << JB_PLACE_DEVICE;
@@ -90,15 +90,15 @@ static bool is_fresh(int root, const jb_layout *layout, const jb_place *place)
 {
     enum { AS_IT_IS = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH };
     const jb_place *outer = &layout->places[place->outer];
-    if (!place->mounted ||
-        !(is_from_host(place) || is_from_host(outer) || place->kind == JB_PLACE_ALIAS))
+    if (!place->mounted || !(jb_place_is_from_host(place) || jb_place_is_from_host(outer) ||
+                             place->kind == JB_PLACE_ALIAS))
         return true;
     struct statx shown;
     struct statx hosts;
     if (statx(root, place->path + 1, AS_IT_IS, STATX_INO, &shown) < 0 ||
         !(shown.stx_attributes & STATX_ATTR_MOUNT_ROOT))
         return false;
-    return !is_from_host(place) ||
+    return !jb_place_is_from_host(place) ||
            (statx(AT_FDCWD, place->text ? place->text : place->path, AS_IT_IS, STATX_INO, &hosts) ==
                 0 &&
             shown.stx_ino == hosts.stx_ino && shown.stx_dev_major == hosts.stx_dev_major &&

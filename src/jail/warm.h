@@ -25,6 +25,9 @@ void jb_jail_pack(jb_jail *jail, jb_packed_jail *out, int fds[JB_JAIL_FDS]);
  * it its command. NULL when the arena has failed. */
 jb_jail *jb_jail_unpack(jb_arena *arena, const jb_packed_jail *packed, int fds[JB_JAIL_FDS]);
 
+/* Whether a place is a copy of the host's mount at its `text`, or else at its path. */
+bool jb_place_is_from_host(const jb_place *place);
+
 /* A place at which the jail no longer shows or hides what the host has there now, or NULL. */
 const jb_place *jb_jail_find_stale(const int fds[JB_JAIL_FDS], const jb_layout *layout);
 

@@ -96,8 +96,15 @@ def test_s15_a_run_with_other_terms_is_refused_and_told_what_differs(user_box):
         assert words in pool.run(*options, "true", cwd=cwd).expect(125).err
     less = box.run("--pool", "--memory", "64M", "true").expect(125)
     assert "/var/empty" in less.err and "only in the pool" in less.err
-    assert "differ in the priority" in pool.run("true", wrapper=["nice"]).expect(125).err
-    assert "ulimit -f" in pool.run("true", wrapper=["prlimit", "--fsize=9999999"]).expect(125).err
+    for wrapper, words in [
+        ("nice", "the priority"),
+        ("ionice -c3", "the priority"),
+        ("choom -n 999 --", "the OOM score"),
+        ("setarch -R", "the personality"),
+        ("prlimit --fsize=9999999", "ulimit -f"),
+        ("prlimit --rttime=9999999", "ulimit -R"),
+    ]:
+        assert f"differ in {words}" in pool.run("true", wrapper=wrapper.split()).expect(125).err
     assert pool.run("true", wrapper=["unshare", "-Uc"]).expect(125).err.count("only its owner")
     assert (pool.account["warmed"], pool.account["claims"]) == (1, 0)
     pool.run("true").ok()
@@ -174,6 +181,35 @@ def test_what_the_host_has_mounted_since_is_seen(make_box):
     assert result.out.split() == [str(n) for n in range(1, 13)], result.err
 
 
+@as_root
+@pytest.mark.parametrize(
+    ("grant", "flag", "attempt"),
+    [("--rw .", "ro", "touch disk/new"), ("--read disk", "noexec", "disk/tool")],
+)
+def test_what_the_host_has_remounted_since_is_held(make_box, grant, flag, attempt):
+    box = make_box(0)
+    (box.work / "disk").mkdir()
+    script = f"""mount -t tmpfs none disk; cp /bin/true disk/tool
+        "$0" pool serve --slots 1 {grant} 2> ../said &
+        until grep -qs . ../said; do sleep .01; done
+        try() {{ "$0" run --quiet --pool {grant} sh -c '{attempt} && echo did || echo could not'; }}
+        try
+        until "$0" pool status | grep -q '1 ready'; do sleep .01; done
+        mount -o remount,bind,{flag} disk; try
+        kill $!; wait"""
+    result = box.host("unshare", "-m", "sh", "-c", script, box.binary).ok()
+    assert result.out == "did\ncould not\n", result.err
+
+
+def test_a_key_that_was_made_since_is_hidden(box):
+    env = {"JOULEBOX_HOME": str(box.work / "first"), "XDG_STATE_HOME": str(box.work)}
+    pool = Pool(box, "--read", ".", env=env)
+    box.joulebox("key", "init", env={"JOULEBOX_HOME": str(box.work / "joulebox")}).ok()
+    box.write("open/file")
+    assert pool.sh("find . -type f", env=env).out == "./open/file\n"
+    assert all(any((box.work / name).glob("*key*")) for name in ("first", "joulebox"))
+
+
 def test_a_slot_that_has_died_is_replaced(user_box):
     pool = Pool(user_box)
     (init,) = wait_until(lambda: len(found := descendants(pool.server.pid)) == 1 and found)
@@ -222,7 +258,7 @@ def test_a_slot_gets_the_callers_terminal_and_signals(box):
 DIAL = """import socket, sys
 s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 s.connect("socket")
-sys.stdout.buffer.write(s.recv(99999))"""
+print(len(s.recv(99999)), flush=True)"""
 
 
 def test_only_the_owner_reaches_the_socket(user_box):
@@ -232,10 +268,26 @@ def test_only_the_owner_reaches_the_socket(user_box):
     assert stat.S_IMODE(pool.folder.stat().st_mode) == 0o700
     dial = f"import os; os.chdir('{pool.folder}')\n{DIAL}"
     assert "FileNotFoundError" in box.python(dial, "--rw", box.root).expect(1).err
+    bare = box.python("import socket; socket.socket(socket.AF_UNIX)", "--tier", "S1").expect(1)
+    assert "PermissionError" in bare.err
     pool.folder.chmod(0o755)
     assert "open to other users" in pool.run("true").expect(125).err
     pool.folder.chmod(0o700)
     pool.run("true").ok()
+
+
+def test_a_caller_that_stalls_or_babbles_holds_up_no_other(user_box):
+    box = user_box
+    pool = Pool(box)
+    stall = f"{DIAL}\ns.send(sys.stdin.buffer.read())"
+    caller = box.spawn(PYTHON, "-ISc", stall, cwd=pool.folder, stdin=-1)
+    assert int(caller.line()) > 0
+    idle_uj = pool.run("true").ok().attestation["idle_uj"]
+    assert pool.account["evictions"] == 0
+    caller.finish(b"x" * 9999).ok()
+    wait_until(lambda: pool.account["evictions"] == 1)
+    account = pool.full()
+    assert (account["claims"], account["claimed_uj"]) == (1, idle_uj)
 
 
 @as_root

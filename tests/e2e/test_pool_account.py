@@ -2,6 +2,7 @@
 pools.py checks the sum and the signature of each account that is read here."""
 
 import json
+import os
 import random
 import resource
 import shutil
@@ -10,6 +11,7 @@ import socket
 import time
 
 import pool_vectors
+import pytest
 from harness import REPOSITORY, wait_until
 from pools import Pool, accounts
 
@@ -77,6 +79,25 @@ def test_s15_a_claim_that_cannot_be_stored_is_not_served(user_box):
     assert "did not record the claim" in pool.run("true").expect(125).err
     assert "account.jsonl" in pool.server.finish().expect(1).err
     assert (pool.account["claims"], pool.account["evictions"]) == (0, 1)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_s15_the_account_adds_up_after_the_disk_was_full(make_box):
+    box = make_box(0)
+    box.run("true").ok()
+    script = """mkdir "$1/pools"; mount -t tmpfs -o size=64k,mode=700 none "$1/pools"
+        "$0" pool serve --slots 1 2> ../said &
+        until grep -qs . ../said; do sleep .01; done
+        head -c 64k /dev/zero > "$1/pools/filler"
+        while "$0" run --quiet --pool echo ran; do :; done
+        wait $!; echo "status $?"; rm "$1/pools/filler"
+        cp -a "$1/pools" ../kept; umount "$1/pools"; rmdir "$1/pools"; mv ../kept "$1"/pools"""
+    result = box.host("unshare", "-m", "sh", "-c", script, box.binary, box.state).ok()
+    assert result.out.endswith("status 1\n")
+    assert "No space left" in (box.work.parent / "said").read_text()
+    (account,) = accounts(box).values()
+    assert (account["claims"], account["pending_uj"]) == (result.out.count("ran"), 0)
+    assert Pool(box).account["overhead_uj"] > account["overhead_uj"] > 0
 
 
 def test_a_stored_account_is_read_and_a_damaged_one_is_named(user_box):

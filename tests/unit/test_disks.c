@@ -5,16 +5,16 @@
 #include "support/workspace.h"
 
 static jb_mount table[] = {
-    { "8:1", "/", "/", "ext4", "rw" },
-    { "0:5", "/", "/proc", "proc", "rw" },
-    { "8:2", "/", "/home", "xfs", "rw" },
-    { "0:30", "/", "/run", "tmpfs", "rw" },
-    { "8:16", "/", "/srv/usb", "vfat", "rw" },
-    { "0:40", "/", "/mnt/nfs", "nfs4", "rw" },
-    { "8:16", "/", "/media/ntfs", "fuseblk", "rw" },
-    { "0:41", "/", "/opt/over", "overlay", "rw" },
-    { "0:42", "/", "/data", "nfs4", "rw" },
-    { "8:16", "/", "/data", "ext4", "rw,data=journal" },
+    { "8:1", "/", "/", "ext4", "rw", "rw" },
+    { "0:5", "/", "/proc", "proc", "rw", "rw" },
+    { "8:2", "/", "/home", "xfs", "rw", "rw" },
+    { "0:30", "/", "/run", "tmpfs", "rw", "rw" },
+    { "8:16", "/", "/srv/usb", "vfat", "rw", "rw" },
+    { "0:40", "/", "/mnt/nfs", "nfs4", "rw", "rw" },
+    { "8:16", "/", "/media/ntfs", "fuseblk", "rw", "rw" },
+    { "0:41", "/", "/opt/over", "overlay", "rw", "rw" },
+    { "0:42", "/", "/data", "nfs4", "rw", "rw" },
+    { "8:16", "/", "/data", "ext4", "rw,data=journal", "rw" },
 };
 
 /* A /sys/dev/block with sda, two partitions of it, and sdb. */

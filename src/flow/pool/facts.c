@@ -1,12 +1,14 @@
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/personality.h>
 #include <sys/resource.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include "base/text.h"
 #include "flow/pool/terms.h"
+#include "host/file.h"
 #include "jail/topology.h"
 
 static void add(jb_buffer *facts, const char *what, const char *value)
@@ -36,6 +38,7 @@ static void add_limits(jb_buffer *facts)
         { RLIMIT_NICE, "ulimit -e" },       { RLIMIT_NOFILE, "ulimit -Hn" },
         { RLIMIT_NPROC, "ulimit -u" },      { RLIMIT_RTPRIO, "ulimit -r" },
         { RLIMIT_SIGPENDING, "ulimit -i" }, { RLIMIT_STACK, "ulimit -s" },
+        { RLIMIT_RTTIME, "ulimit -R" },
     };
     for (size_t i = 0; i < JB_COUNT(limits); i++) {
         struct rlimit limit = { 0 };
@@ -59,37 +62,51 @@ static void add_groups(jb_buffer *facts)
     add(facts, "the user's groups", jb_id_format(id).text);
 }
 
+static void add_setting(jb_buffer *facts, const char *what, const char *path)
+{
+    char text[256];
+    add(facts, what, jb_file_peek(AT_FDCWD, path, text, sizeof text) ? text : "");
+}
+
 static void add_process(jb_buffer *facts)
 {
+    enum { OF_PROCESS = 1 }; /* IOPRIO_WHO_PROCESS */
     cpu_set_t cpus = { 0 };
     sched_getaffinity(0, sizeof cpus, &cpus);
     const char *cgroup = getenv("JOULEBOX_CGROUP");
     add_file(facts, "the build of joulebox", "/proc/self/exe");
     add_file(facts, "the mount namespace", "/proc/self/ns/mnt");
     add_file(facts, "the PID namespace", "/proc/self/ns/pid");
+    add_file(facts, "the time namespace", "/proc/self/ns/time");
     add_groups(facts);
     add_limits(facts);
-    add(facts, "the priority (nice, chrt)",
-        jb_arena_format(facts->arena, "%d %d", getpriority(PRIO_PROCESS, 0),
-                        sched_getscheduler(0)));
+    add_setting(facts, "the security label", "/proc/self/attr/current");
+    add_setting(facts, "the OOM score (choom)", "/proc/self/oom_score_adj");
+    add(facts, "the personality (setarch)",
+        jb_arena_format(facts->arena, "%x", (unsigned)personality(0xffffffff)));
+    add(facts, "the priority (nice, ionice, chrt)",
+        jb_arena_format(facts->arena, "%d %ld %d", getpriority(PRIO_PROCESS, 0),
+                        syscall(SYS_ioprio_get, OF_PROCESS, 0), sched_getscheduler(0)));
     add(facts, "the CPU affinity", jb_topology_list(facts->arena, &cpus));
     add(facts, "JOULEBOX_CGROUP", cgroup ? cgroup : "");
 }
 
 static void add_place(jb_buffer *facts, const jb_jail_spec *spec, const jb_place *place)
 {
-    struct statvfs space = { 0 };
-    if (place->kind == JB_PLACE_HOST && (place->modes & (JB_WRITE | JB_DELETE)))
-        (void)statvfs(place->path, &space);
+    const jb_mount *source =
+        jb_place_is_from_host(place)
+            ? jb_mounts_holding(&spec->mounts, place->text ? place->text : place->path)
+            : NULL;
     bool drawn = place->text == spec->disguise.boot_id;
     add(facts, place->path,
-        jb_arena_format(facts->arena, "%d %o %x %x %x %x %d %d %u %lx %s", place->kind, place->type,
+        jb_arena_format(facts->arena, "%d %o %x %x %x %x %d %d %u %s %s", place->kind, place->type,
                         place->modes, place->sifted, place->rule, place->native, place->made,
-                        place->mounted, place->probe, space.f_flag & (ST_RDONLY | ST_NOEXEC),
+                        place->mounted, place->probe, source ? source->flags : "",
                         place->text && !drawn ? place->text : ""));
 }
 
-/* A jail's mounts are private: it sees nothing of what the host mounts or unmounts later. */
+/* A jail's mounts are private: it sees nothing of what the host mounts, remounts or unmounts later.
+ */
 static jb_status add_jail(jb_buffer *facts, const jb_plan *plan, jb_error *err)
 {
     const jb_jail_spec *spec = &plan->jail;
@@ -99,8 +116,8 @@ static jb_status add_jail(jb_buffer *facts, const jb_plan *plan, jb_error *err)
          mount < spec->mounts.items + spec->mounts.count; mount++)
         if (jb_place_is_granted(jb_layout_find(&spec->layout, mount->point)))
             add(facts, mount->point,
-                jb_arena_format(facts->arena, "%s %s %s", mount->device, mount->options,
-                                mount->root));
+                jb_arena_format(facts->arena, "%s %s %s %s", mount->device, mount->flags,
+                                mount->options, mount->root));
     add_file(facts, "the working directory", plan->admitted->cwd); /* init is in it already */
     jb_bytes engine = jb_str("");
     if (spec->engine_tier >= JB_S5)

@@ -20,6 +20,7 @@
 
 enum {
     RESPITE_US = 20000, /* a run that has just claimed a slot gets the host's locks first */
+    STALL_US = 1000000, /* after which a slot on offer is not worth waiting for */
     RETRY_US = 30000000,
     LOCK_PATIENCE_US = 500000, /* with a reader that looks whether the pool is served */
     FIRST_WARMING_US = 1000000,
@@ -110,7 +111,8 @@ static jb_status finish_warming(server *s, jb_error *err)
     return JB_OK;
 }
 
-/* No unit can reach the socket. One that did would have our user id, but not our namespace. */
+/* The socket is hidden from a jail, and at S1 no socket can be made. A jailed unit that reached it
+ * all the same would have our user id, but not our namespace. */
 static bool is_owner(int line)
 {
     char path[48];
@@ -137,6 +139,7 @@ static void make_offer(server *s)
     jb_stock_slot *slot = s->caller < 0 ? NULL : jb_stock_next(&s->stock);
     if (!slot)
         return;
+    slot->offered_us = jb_steady_us();
     if (jb_parcel_send(s->caller, &slot->offer, sizeof slot->offer, slot->fds, JB_OFFER_FDS))
         slot->line = jb_fd_take(&s->caller);
     jb_fd_drop(&s->caller);
@@ -156,12 +159,28 @@ static jb_status hear_of(server *s, jb_stock_slot *slot, jb_error *err)
     return (word == JB_SLOT_CLAIM ? jb_stock_claim : jb_stock_evict)(&s->stock, slot, err);
 }
 
+/* When to warm the next slot, or UINT64_MAX. A run may be stopped between its offer and its claim.
+ * It keeps its slot, but the run that waits behind it gets one more. */
+static uint64_t next_warming_us(const server *s)
+{
+    size_t count = s->stock.page.account.count;
+    if (s->channel >= 0 || count == JB_WARM_SLOTS_MAX)
+        return UINT64_MAX;
+    if (count < s->wanted)
+        return s->caller < 0 ? s->warm_at_us : 0;
+    uint64_t offered_us = 0;
+    for (const jb_stock_slot *slot = s->stock.slots; slot < s->stock.slots + JB_WARM_SLOTS_MAX;
+         slot++)
+        offered_us = jb_max(offered_us, slot->number ? slot->offered_us : 0);
+    return s->caller < 0 ? UINT64_MAX : offered_us + STALL_US;
+}
+
 static jb_status attend(server *s, jb_error *err)
 {
     enum { CANCELS = JB_WARM_SLOTS_MAX, WARMER, CALLS, WAITS };
     jb_stock *stock = &s->stock;
-    bool short_of_slots = s->channel < 0 && stock->page.account.count < s->wanted;
-    if (short_of_slots && (s->caller >= 0 || jb_steady_us() >= s->warm_at_us))
+    uint64_t warm_at_us = next_warming_us(s);
+    if (jb_steady_us() >= warm_at_us)
         return start_warming(s, err);
     struct pollfd waits[WAITS] = {
         [CANCELS] = { s->signals.cancels, POLLIN, 0 },
@@ -173,8 +192,7 @@ static jb_status attend(server *s, jb_error *err)
         int news = slot->line >= 0 ? slot->line : slot->fds[JB_JAIL_CONTROL];
         waits[i] = (struct pollfd){ slot->number ? news : -1, POLLIN, 0 };
     }
-    uint64_t beat_us = stock->booked_us + JB_POOL_BEAT_US;
-    uint64_t due_us = short_of_slots ? jb_min(beat_us, s->warm_at_us) : beat_us;
+    uint64_t due_us = jb_min(stock->booked_us + JB_POOL_BEAT_US, warm_at_us);
     if (poll(waits, WAITS, (int)((jb_left(due_us, jb_steady_us()) + 999) / 1000)) < 0)
         return errno == EINTR ? JB_OK : jb_fail_errno(err, "cannot wait for runs");
     s->stopping = waits[CANCELS].revents != 0;

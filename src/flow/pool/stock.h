@@ -5,8 +5,9 @@
 #include "flow/pool/offer.h"
 
 typedef struct {
-    uint64_t number; /* in the account; zero when there is no slot here */
-    int line;        /* to the run that it is offered to, or -1 */
+    uint64_t number;     /* in the account; zero when there is no slot here */
+    int line;            /* to the run that it is offered to, or -1 */
+    uint64_t offered_us; /* by the steady clock */
     jb_offer offer;
     int fds[JB_OFFER_FDS];
 } jb_stock_slot;
