@@ -35,8 +35,8 @@ static jb_status read_order(jb_arena *arena, const jb_syntax *syntax, const jb_s
                             jb_error *err)
 {
     jb_strings words = { 0 };
-    for (const jb_given *given = args->given; syntax->options && given < args->given + args->count;
-         given++) {
+    for (size_t i = 0; syntax->options && i < args->count; i++) {
+        const jb_given *given = &args->given[i];
         const char *name = syntax->options[given->option].name;
         if (given->option != 0)
             jb_strings_add(arena, &words, jb_args_word(arena, name, given->value));
@@ -60,7 +60,7 @@ static int serve(jb_arena *arena, char *const *argv)
             "must have the same options and working directory, but brings its own command,\n"
             "--env, --input, --timeout, --cpu-time and --energy. Name PROGRAM if it is a\n"
             "module, or is not otherwise granted.",
-        .example = "  joulebox pool serve --rw . &\n"
+        .example = "  joulebox pool serve --rw . &    # and wait for \"serving the pool\"\n"
                    "  joulebox run --pool --rw . -- make test",
         .words_end_options = true,
     };
@@ -210,7 +210,7 @@ int jb_command_pool(jb_arena *arena, char *const *argv)
             "  serve    Keep slots ready for runs with these options\n"
             "  status   Show each pool's slots and its account of energy\n\n"
             "Each has its own --help.",
-        .example = "  joulebox pool serve --rw . &\n"
+        .example = "  joulebox pool serve --rw . &    # and wait for \"serving the pool\"\n"
                    "  joulebox run --pool --rw . -- make test\n"
                    "  joulebox pool status",
     };
