@@ -131,7 +131,8 @@ static jb_status sort_options(jb_arena *arena, const jb_option *table, const jb_
     static const char *const unsuited[] = { "--bundle", "--journal",     "--pool",
                                             "--report", "--save-grants", "--vnc" };
     bool seen[OWN_OPTIONS] = { 0 };
-    for (const jb_given *given = args->given; given < args->given + args->count; given++) {
+    for (size_t at = 0; at < args->count; at++) {
+        const jb_given *given = &args->given[at];
         const char *name = table[given->option].name;
         if (jb_name_index(unsuited, JB_COUNT(unsuited), jb_str(name)) >= 0)
             return jb_fail(err, JB_E_MALFORMED, "%s is for a single run: drop it", name);

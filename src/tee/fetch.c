@@ -68,7 +68,8 @@ static jb_status read_request(jb_arena *arena, const jb_args *args, jb_gather_re
                               const char **folder, jb_error *err)
 {
     const char *values[OPTIONS] = { 0 };
-    for (const jb_given *given = args->given; given < args->given + args->count; given++) {
+    for (size_t at = 0; at < args->count; at++) {
+        const jb_given *given = &args->given[at];
         if (values[given->option])
             return jb_fail(err, JB_E_MALFORMED, "%s is given twice, and takes one value",
                            options[given->option].name);
