@@ -64,7 +64,7 @@ static void save_and_restore(jb_files **files, const jb_strings *hidden)
     jb_reader table = { 0 };
     jb_error err;
     int fd = memfd_create("table", 0);
-    bool saved = jb_files_save(*files, fd, JB_MIB, &err) == JB_OK;
+    bool saved = jb_files_save(*files, fd, 0, JB_MIB, &err) == JB_OK;
     REQUIRE(lseek(fd, 0, SEEK_SET) == 0 &&
             jb_fd_read(&arena, fd, 32 * JB_MIB, &table.rest, &err) == JB_OK);
     close(fd);

@@ -7,8 +7,8 @@
 #include "core/grants.h"
 
 /* In a durable run's folder. The first is there exactly while a process waits that has last seen
- * the workspace as it is. The Supervisor makes it when the process stops, and removes it before the
- * process goes on. */
+ * the workspace as it is. The Supervisor makes it when the jail has ended, and removes it before
+ * the process goes on. */
 #define JB_PARKED_FILE "memory"
 #define JB_PARKED_DRAFT "memory.draft"
 

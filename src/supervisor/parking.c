@@ -34,7 +34,7 @@ jb_status jb_parking_open(jb_parking *parking, const jb_jail *jail, const char *
 void jb_parking_waits(const jb_parking *parking, struct pollfd waits[JB_PARKING_WAITS])
 {
     bool idle = parking && parking->asker < 0 && !parking->waking;
-    bool saving = parking && parking->draft >= 0;
+    bool saving = parking && parking->draft >= 0 && !parking->parked;
     waits[LISTENER] = (struct pollfd){ idle ? parking->listener : -1, POLLIN, 0 };
     waits[NEWS] =
         (struct pollfd){ saving || (parking && parking->waking) ? parking->news : -1, POLLIN, 0 };
@@ -89,29 +89,36 @@ static void pour(jb_parking *parking)
     }
 }
 
-static jb_status keep(jb_parking *parking, jb_limits *limits, jb_error *err)
+/* The image is followed by what is left of each limit, in place of any earlier account. */
+static jb_status write_facts(jb_parking *parking, const jb_usage *usage, const jb_reading *reading,
+                             jb_error *err)
+{
+    const jb_grants *grants = parking->grants;
+    jb_parked *facts = &parking->facts;
+    facts->cpu_time_ms = jb_left(grants->compute.cpu_time_ms, usage->cpu_us / 1000 + 1);
+    facts->wall_time_ms = jb_left(grants->compute.wall_time_ms, usage->wall_us / 1000 + 1);
+    facts->energy_budget_uj = jb_left(grants->compute.energy_budget_uj, reading->charged_uj);
+    if (lseek(parking->draft, (off_t)parking->draft_bytes, SEEK_SET) < 0)
+        return jb_folder_fail(&parking->folder, "write", JB_PARKED_DRAFT, err);
+    JB_TRY_IN(jb_parked_append(parking->arena, parking->draft, facts, err), err, "its memory");
+    if (ftruncate(parking->draft, lseek(parking->draft, 0, SEEK_CUR)) < 0)
+        return jb_folder_fail(&parking->folder, "write", JB_PARKED_DRAFT, err);
+    return JB_OK;
+}
+
+/* All that needs room on the disk is done while the unit could still go on. */
+static jb_status secure(jb_parking *parking, jb_limits *limits, jb_error *err)
 {
     const jb_folder *folder = &parking->folder;
-    const jb_grants *grants = limits->grants;
-    jb_parked *facts = &parking->facts;
-    jb_breach breach = JB_NO_BREACH;
     errno = parking->draft_errno;
     if (errno)
         return jb_folder_fail(folder, "write", JB_PARKED_DRAFT, err);
-    JB_TRY(jb_limits_check(limits, &breach, err));
-    if (breach)
-        return jb_fail(err, JB_E_DENIED, "it passed a limit meanwhile");
-    facts->cpu_time_ms = jb_left(grants->compute.cpu_time_ms, limits->usage.cpu_us / 1000 + 1);
-    facts->wall_time_ms = jb_left(grants->compute.wall_time_ms, limits->usage.wall_us / 1000 + 1);
-    facts->energy_budget_uj = jb_left(grants->compute.energy_budget_uj, limits->reading.charged_uj);
-    JB_TRY_IN(jb_parked_append(parking->arena, parking->draft, facts, err), err, "its memory");
+    JB_TRY(write_facts(parking, &limits->usage, &limits->reading, err));
     /* No limit is watched meanwhile. What the unit wrote to this file system is synced too. */
     if (!jb_jail_hold(limits->jail, true))
         return jb_fail_errno(err, "cannot hold the jail");
-    bool kept = syncfs(parking->draft) == 0 &&
-                renameat(folder->fd, JB_PARKED_DRAFT, folder->fd, JB_PARKED_FILE) == 0;
-    jb_status status = kept ? JB_OK : jb_folder_fail(folder, "keep", JB_PARKED_FILE, err);
-    fsync(folder->fd);
+    jb_status status =
+        syncfs(parking->draft) == 0 ? JB_OK : jb_folder_fail(folder, "sync", JB_PARKED_DRAFT, err);
     if (!jb_jail_hold(limits->jail, false))
         jb_jail_end(limits->jail);
     return status;
@@ -120,20 +127,24 @@ static jb_status keep(jb_parking *parking, jb_limits *limits, jb_error *err)
 static void hear_saved(jb_parking *parking, jb_limits *limits, bool ending)
 {
     jb_error why;
-    parking->parked = !ending && keep(parking, limits, &why) == JB_OK;
+    parking->parked = !ending && secure(parking, limits, &why) == JB_OK;
     ask(parking, parking->parked ? JB_ASK_YES : JB_ASK_NO);
     if (!parking->parked)
         refuse(parking, ending ? "it is being ended" : why.text);
-    jb_fd_drop(&parking->draft);
+}
+
+static bool spend(const jb_parking *parking)
+{
+    bool spent = unlinkat(parking->folder.fd, JB_PARKED_FILE, 0) == 0;
+    fsync(parking->folder.fd);
+    return spent;
 }
 
 /* Its image fits the workspace no more, once it has gone on. */
 static void hear_waking(jb_parking *parking, bool ending)
 {
-    bool spent = !ending && unlinkat(parking->folder.fd, JB_PARKED_FILE, 0) == 0;
-    fsync(parking->folder.fd);
-    parking->waking = false;
-    ask(parking, spent ? JB_ASK_YES : JB_ASK_NO);
+    parking->waking = ending || !spend(parking);
+    ask(parking, parking->waking ? JB_ASK_NO : JB_ASK_YES);
 }
 
 void jb_parking_step(jb_parking *parking, const struct pollfd waits[JB_PARKING_WAITS],
@@ -158,14 +169,33 @@ void jb_parking_step(jb_parking *parking, const struct pollfd waits[JB_PARKING_W
     }
 }
 
+/* Only now, when the jail has ended: a monitor that was taken over may have let the unit run on
+ * since its image was made, and that time is not to be had twice. */
+static jb_status keep(jb_parking *parking, const jb_run *run, jb_error *err)
+{
+    const jb_folder *folder = &parking->folder;
+    JB_TRY(write_facts(parking, &run->usage, &run->reading, err));
+    if (fsync(parking->draft) < 0 ||
+        renameat(folder->fd, JB_PARKED_DRAFT, folder->fd, JB_PARKED_FILE) < 0)
+        return jb_folder_fail(folder, "keep", JB_PARKED_FILE, err);
+    fsync(folder->fd);
+    return JB_OK;
+}
+
 void jb_parking_conclude(jb_parking *parking, jb_run *run)
 {
-    if (!parking || !parking->parked)
+    jb_error why;
+    if (!parking)
         return;
-    if (run->tamper)
-        unlinkat(parking->folder.fd, JB_PARKED_FILE, 0);
-    else if (run->outcome.kind != JB_TERMINATED)
+    if (run->outcome.kind == JB_TERMINATED && run->outcome.breach != JB_BREACH_CANCELLED) {
+        if (parking->waking && run->outcome.breach != JB_BREACH_MEMORY) /* which no try uses up */
+            spend(parking);
+    } else if (parking->parked) {
         run->outcome = jb_outcome_of(JB_BREACH_CANCELLED, 0);
+        if (keep(parking, run, &why) != JB_OK)
+            jb_strings_add(parking->arena, &run->notes,
+                           jb_arena_format(parking->arena, "its process is lost: %s", why.text));
+    }
 }
 
 void jb_parking_close(jb_parking *parking)

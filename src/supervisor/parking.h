@@ -27,7 +27,8 @@ void jb_parking_waits(const jb_parking *parking, struct pollfd waits[JB_PARKING_
 void jb_parking_step(jb_parking *parking, const struct pollfd waits[JB_PARKING_WAITS],
                      jb_limits *limits, bool ending);
 
-/* A run that was parked is one that the host cancelled. One that was tampered with is not kept. */
+/* Once the jail has ended. A run that was parked is one that the host cancelled, and its image is
+ * kept. Any other breach ends the process for good, also one that had yet to wake. */
 void jb_parking_conclude(jb_parking *parking, jb_run *run);
 
 void jb_parking_close(jb_parking *parking);

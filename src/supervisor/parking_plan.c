@@ -87,6 +87,7 @@ jb_status jb_parking_plan(jb_arena *arena, const jb_request *request, jb_plan *p
     JB_TRY(jb_arena_check(arena, err));
     *parking = (jb_parking){
         .arena = arena,
+        .grants = &plan->admitted->grants,
         .folder = { -1, request->parking },
         .refusal = refusal_for(plan->admitted, &guest->machine),
         .facts = { .argv = request->argv, .needs = needs },

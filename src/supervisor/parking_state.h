@@ -7,6 +7,7 @@
 
 struct jb_parking {
     jb_arena *arena;
+    const jb_grants *grants;
     jb_folder folder;
     const char *refusal; /* why this guest can never be parked, or NULL */
     jb_parked facts;
@@ -18,5 +19,5 @@ struct jb_parking {
     int draft;
     uint64_t draft_bytes;
     int draft_errno;
-    bool parked;
+    bool parked; /* the draft is whole, and the monitor has been told to end */
 };

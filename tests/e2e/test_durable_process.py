@@ -4,8 +4,12 @@ import json
 import os
 import signal
 import socket
+import stat
+import struct
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import durables
 import pytest
@@ -25,7 +29,7 @@ PATIENCE = 300
 
 # It answers each line with what only the same process, with the same files, could say.
 COUNTER = """
-import mmap, os, socket, sqlite3, sys, tempfile, time
+import mmap, os, queue, signal, socket, sqlite3, sys, tempfile, threading, time
 secret = os.urandom(8).hex()
 log = open("log", "w", buffering=1)
 gone = tempfile.TemporaryFile(dir=".", buffering=0)
@@ -40,7 +44,14 @@ server.bind("socket")
 server.listen()
 open("/tmp/scratch", "w").write(secret)
 number = os.stat("log").st_ino
+ticks, heard = queue.SimpleQueue(), queue.SimpleQueue()
+threading.Thread(target=lambda: [heard.put(ticks.get()) for _ in iter(int, 1)], daemon=True).start()
+signal.signal(signal.SIGALRM, lambda *_: ticks.put(time.time()))
+signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
 for count, line in enumerate(sys.stdin, 1):
+    now = time.time()
+    while heard.get() < now:
+        pass
     log.write(line)
     gone.write(line.encode())
     os.write(closed, line.encode())
@@ -50,6 +61,7 @@ for count, line in enumerate(sys.stdin, 1):
     assert open("/tmp/scratch").read() == secret and os.stat("log").st_ino == number
     kept = os.pread(gone.fileno(), 99, 0).decode().replace("\\n", "")
     print(count, secret, kept, os.urandom(8).hex(), time.time(), flush=True)
+signal.setitimer(signal.ITIMER_REAL, 0)
 sys.exit(7)
 """
 
@@ -91,6 +103,23 @@ def stop_without_snapshot(run, process):
     process.kill()
     process.wait()
     return run.folder / "memory"
+
+
+def with_facts(memory, **changes):
+    start = len(memory) - 8 - int.from_bytes(memory[-8:], "little")
+    facts = json.dumps(json.loads(memory[start:-8]) | changes).encode()
+    return memory[:start] + facts + len(facts).to_bytes(8, "little")
+
+
+def table_that_opens(path):
+    """The start of an image, as a monitor that was taken over could write it."""
+    table, names = bytes(4), path.split("/")
+    for number, name in enumerate(names, 1):
+        last = number == len(names)
+        mode = stat.S_IFREG if last else stat.S_IFDIR
+        table += struct.pack("6I3Q32x", number, number - 1, mode, len(name), last, 0, 1, number, 0)
+        table += name.encode()
+    return table + struct.pack("3I80x", 40, os.O_RDWR, 1)
 
 
 def host_id(box):
@@ -142,12 +171,15 @@ def test_s13_a_process_goes_on_where_it_stopped_also_on_another_host(guest_box, 
     assert found == (facts["head"], facts["energy"]["total_uj"])
     cores = [bundle["attestation"]["core"] for bundle in bundles(moved)]
     assert [core["outcome"].get("breach") for core in cores] == ["cancelled", "cancelled", None]
-    last = other.joulebox("show", "--json", moved.facts()["segments"][-1]["attestation_id"])
-    engine = last.ok().json["profile"]["engine"]
+    ids = [each["attestation_id"] for each in moved.facts()["segments"] if "attestation_id" in each]
+    engine = other.joulebox("show", "--json", ids[-1]).ok().json["profile"]["engine"]
     assert (engine["start"], engine["memory_id"]) == ("resumed", snapshot["memory"])
-    for limit in ("cpu_time_ms", "wall_time_ms", "energy_budget_uj"):
-        first, second, third = (b["unit"]["grants"]["compute"][limit] for b in bundles(moved))
-        assert first > second > third
+    limits = [bundle["unit"]["grants"]["compute"] for bundle in bundles(moved)]
+    for attestation, had, left in zip(ids, limits, limits[1:], strict=False):
+        usage = guest_box.joulebox("show", "--json", attestation).ok().json["usage"]
+        assert left["cpu_time_ms"] == had["cpu_time_ms"] - usage["cpu_us"] // 1000 - 1
+        assert left["wall_time_ms"] == had["wall_time_ms"] - usage["wall_us"] // 1000 - 1
+        assert left["energy_budget_uj"] < had["energy_budget_uj"]
 
 
 def test_s13_a_busy_process_loses_and_repeats_nothing(one_box):
@@ -211,9 +243,10 @@ def test_s13_a_process_goes_on_when_it_cannot_be_saved(one_box):
     assert line_of(process) == "0\n"
     refused(run.suspend(timeout=PATIENCE), "goes on", "open but removed")
     assert ask(process, "\na") == ["1", "a"]
-    (run.folder / "memory").mkdir()  # so the image is whole, and cannot be kept
-    refused(run.suspend(timeout=PATIENCE), "goes on", "cannot keep")
-    (run.folder / "memory").rmdir()
+    supervisor = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+    one_box.host("prlimit", f"--pid={supervisor}", "--fsize=1000000:").ok()  # as a full disk
+    refused(run.suspend(timeout=PATIENCE), "goes on", "cannot write")
+    one_box.host("prlimit", f"--pid={supervisor}", "--fsize=unlimited:").ok()
     assert ask(process, "b") == ["2", "b"]
     suspend(run, process)
     assert talk(run, "resume").finish(b"c\n", PATIENCE).ok().out == "3 c\n"
@@ -223,11 +256,47 @@ def test_s13_a_kill_after_the_guest_has_stopped_loses_no_process(one_box):
     run = started(one_box, *LASTING)
     process = talk(run, "exec", "sh", "-c", ECHO)
     assert ask(process, "a") == ["1", "a"]
-    stop_without_snapshot(run, process)
+    memory = stop_without_snapshot(run, process)
+    whole = memory.read_bytes()
     refused(run.sh("true"), "resume it first", status=125)
     assert talk(run, "resume").finish(b"b\n", PATIENCE).ok().out == "2 b\n"
-    assert run.kinds() == ["Started", "Executed", "Executed"]
+    assert run.kinds() == ["Started", "Executed", "Suspended", "Resumed", "Executed"]
     refused(run.resume(), "not suspended")
+
+    def resume_from(image):
+        one_box.write(memory, image, 0o600)
+        return run.resume(timeout=PATIENCE)
+
+    # What follows needs a real image. One that reaches QEMU is sealed, and can be tried again.
+    result = resume_from(whole.replace(b"QEVM", b"junk", 1)).expect(128 + signal.SIGABRT)
+    assert "did not wake" in result.err and run.kinds()[-2:] == ["Executed", "Suspended"]
+    run.resume("--without-process").ok()
+
+    result = resume_from(table_that_opens("/home/user/exchange") + whole[-4096:])
+    refused(result, "/home/user/exchange", "cannot be opened again", status=125)
+    run.resume("--without-process").ok()
+
+    assert "wall_time" in resume_from(with_facts(whole, wall_time_ms=1)).expect(124).err
+    refused(run.resume(), "not suspended")
+
+
+def test_s13_a_process_outlives_the_hosts_scratch_and_sees_a_changed_link(one_box):
+    link = one_box.write("links/one", "1\n").with_name("link")
+    one_box.write("links/two", "2\n")
+    link.symlink_to("one")
+    script = (
+        "mkdir /tmp/own; echo kept > /tmp/own/file; exec 3< /tmp/own/file 4< /tmp/own; "
+        f"cat {link}; read x; sleep 1.1; cat {link} - <&3; test ! -e /tmp/own"
+    )
+    with tempfile.NamedTemporaryFile(dir="/tmp") as granted:  # so /tmp is not the guest's
+        os.fchmod(granted.fileno(), 0o644)
+        run = started(one_box, *LASTING, "--read", granted.name, "--read", link.parent)
+        process = talk(run, "exec", "sh", "-c", script)
+        assert line_of(process) == "1\n"
+        suspend(run, process)
+        link.unlink()
+        link.symlink_to("two")
+        assert talk(run, "resume").finish(b"\n", PATIENCE).ok().out == "2\nkept\n"
 
 
 def test_connections_are_reset_and_the_grants_still_hold(one_box):
@@ -293,16 +362,6 @@ def test_a_memory_of_format_1_is_read_and_held_to_what_it_needs(one_box):
     refused(run.resume(timeout=PATIENCE), "its image_id was b3:AAAA", status=125)
     pieces = durables.folder(durables.entry("00000000", durables.FILE, stored, 0, 0))
     assert run.facts()["snapshot"]["memory"] == content_id(pieces)
-
-
-def test_a_run_is_sealed_once_its_image_has_reached_the_monitor(one_box):
-    run = started(one_box, *LASTING)
-    process = talk(run, "exec", "sh", "-c", ECHO)
-    assert ask(process, "a") == ["1", "a"]
-    whole = stop_without_snapshot(run, process).read_bytes()
-    (run.folder / "memory").write_bytes(whole.replace(b"QEVM", b"junk", 1))
-    assert "did not wake" in run.resume(timeout=PATIENCE).expect(128 + signal.SIGABRT).err
-    assert run.kinds() == ["Started", "Executed", "Executed", "Suspended"]
 
 
 def test_s13_a_guest_that_vouches_is_not_suspended(one_box):

@@ -2,6 +2,8 @@
  * unit would have made, and the jail allows or denies them. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/list.h"
 
 typedef struct jb_files jb_files;
@@ -19,8 +21,9 @@ void jb_files_let_cache(jb_files *files, bool lets);
 JB_MUST_USE jb_status jb_files_serve(jb_files *files, int lane, jb_error *err);
 
 /* From another thread: writes which file each of the guest's numbers stands for, and up to
- * `copy_bytes` of those that are open and have no name. */
-JB_MUST_USE jb_status jb_files_save(jb_files *files, int to, uint64_t copy_bytes, jb_error *err);
+ * `copy_bytes` of those that are open and have no name, or lose it with the device `scratch`. */
+JB_MUST_USE jb_status jb_files_save(jb_files *files, int to, dev_t scratch, uint64_t copy_bytes,
+                                    jb_error *err);
 
 /* Reads that back into new `files`, before the process has opened anything else. The nameless files
  * are made again in `folder`, the workspace's absolute path, and so are its sockets. */

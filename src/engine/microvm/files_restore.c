@@ -174,12 +174,16 @@ static jb_status restore_node(restoring *r, jb_error *err)
     JB_AUTO(jb_fd_drop) int copy = kept->copied ? make_copy(r, &info) : -1;
     if (kept->copied && copy < 0)
         return jb_fail_errno(err, "cannot bring back a file that was open but removed");
-    if (copy < 0 && !find(r, &info))
+    if (copy < 0 && !find(r, &info)) {
         info = (struct stat){ .st_ino = kept->id, .st_mode = kept->mode };
+        if (S_ISDIR(kept->mode) && kept->handle_count) /* it stays open, as a removed one does */
+            r->parent = NULL;
+    }
     jb_node *node =
         kept->id == nodes->root->id ? nodes->root : jb_nodes_add_at(nodes, kept->id, &info);
     if (!node || !keep_number(r, &info))
         return jb_fail(err, JB_E_SYSTEM, "no memory is left for the table of its files");
+    node->cached_ns = 0; /* a link may have got another text meanwhile */
     node->lookups = 1; /* so that it outlives a failure to name it */
     if (r->parent)
         jb_nodes_move(nodes, node, r->parent, r->name);

@@ -10,6 +10,7 @@ enum { HASHED_MIB = 64, BLOCK_BYTES = 65536 };
 typedef struct {
     jb_files *files;
     int to;
+    dev_t scratch;
     uint64_t copy_bytes, copied_bytes;
     bool *done; /* by id */
 } saving;
@@ -76,7 +77,7 @@ static jb_status describe_open_file(saving *s, const jb_node *node, jb_kept_node
         return jb_fail_errno(err, "is open, and could not be opened again");
     kept->size = (uint64_t)info.st_size;
     kept->mode = info.st_mode;
-    if (!failure) {
+    if (!failure && info.st_dev != s->scratch) {
         if (!jb_nodes_in_use(&s->files->nodes, &info, NULL, JB_USE_WRITING) &&
             !jb_files_contents(node->handle, &info, &kept->contents))
             return jb_fail_errno(err, "cannot be read");
@@ -129,10 +130,10 @@ static jb_status save_all(saving *s, jb_error *err)
     return put(s, &(jb_kept_node){ 0 }, sizeof(jb_kept_node), err);
 }
 
-jb_status jb_files_save(jb_files *files, int to, uint64_t copy_bytes, jb_error *err)
+jb_status jb_files_save(jb_files *files, int to, dev_t scratch, uint64_t copy_bytes, jb_error *err)
 {
     pthread_mutex_lock(&files->lock);
-    saving s = { files, to, copy_bytes, 0, calloc(files->nodes.used, sizeof *s.done) };
+    saving s = { files, to, scratch, copy_bytes, 0, calloc(files->nodes.used, sizeof *s.done) };
     jb_status status = JB_E_SYSTEM;
     if (s.done)
         status = save_all(&s, err);

@@ -60,6 +60,10 @@ jb_status jb_vm_parking_open(jb_arena *arena, const jb_vm_task *task, jb_vm_park
 {
     const jb_vm_exchange *shared = task->shared;
     *out = (jb_vm_parking){ -1, -1, -1, shared->machine, .patience_s = shared->patience_s };
+    struct stat work;
+    if (stat(task->work, &work) < 0)
+        return jb_fail_errno(err, "cannot find %.300s", task->work);
+    out->scratch = work.st_dev;
     if (shared->machine.wakes)
         JB_TRY(restore(arena, task, out, err));
     if (shared->machine.parks &&
@@ -188,7 +192,7 @@ static jb_status save(const jb_vm_parking *parking, jb_vm *vm, jb_error *err)
         shape.streams[STDIN_FILENO] = JB_VIA_NOTHING;
     if (!jb_fd_write(parking->image, jb_bytes_of(&shape, sizeof shape)))
         return jb_fail_errno(err, "cannot reach the Supervisor");
-    JB_TRY(jb_files_save(parking->files, parking->image, machine->ram_bytes, err));
+    JB_TRY(jb_files_save(parking->files, parking->image, parking->scratch, machine->ram_bytes, err));
     uint32_t allowed_s =
         parking->patience_s + (uint32_t)(machine->ram_bytes / JB_MIB) / SLOWEST_MIB_A_S;
     return jb_vm_driver_of(machine->kind)->save(vm, parking->image, in_seconds(allowed_s), err);

@@ -14,6 +14,7 @@ typedef struct {
     uint32_t patience_s;
     jb_vm_shape shape;
     jb_files *files;
+    dev_t scratch; /* the jail's, which ends with it */
 
     enum { JB_AWAKE, JB_STOPPING, JB_STILL } stage;
     uint32_t ticket;

@@ -44,6 +44,9 @@ jb_status jb_vm_servers_new_files(jb_arena *arena, const jb_vm_task *task, jb_fi
     jb_strings *hidden = jb_arena_array(arena, 1, sizeof *hidden);
     for (size_t i = 0; hidden && i < JB_COUNT(paths); i++)
         jb_strings_add(arena, hidden, paths[i]);
+    /* A parked guest's files are opened while the exchange still has its name. */
+    if (hidden && task->shared->machine.wakes)
+        jb_strings_add(arena, hidden, task->path);
     JB_TRY(jb_arena_check(arena, err));
     return jb_files_new(hidden, out, err);
 }

@@ -104,7 +104,13 @@ jb_status jb_durable_resume_files(jb_durable *run, jb_error *err)
     return jb_durable_forget_process(run, err);
 }
 
-/* A kill can leave a process that no snapshot has yet. */
+static jb_status check_record(jb_durable *run, jb_error *err)
+{
+    return jb_durable_authenticate(run, (jb_run_expect){ 0 }, err);
+}
+
+/* A kill can leave a process that no snapshot has yet, and the record is to show what is resumed
+ * (§13). But where the files fit in no snapshot, only the process can mend that, so it goes on. */
 static jb_status bring_back(jb_durable *run, jb_id *memory_id, jb_error *err)
 {
     JB_AUTO(jb_durable_folder_drop) jb_folder objects = { .fd = -1 };
@@ -112,10 +118,11 @@ static jb_status bring_back(jb_durable *run, jb_id *memory_id, jb_error *err)
     JB_TRY(jb_durable_catch_up(run, err));
     if (!jb_durable_has_process(run))
         return jb_fail(err, JB_E_DENIED, "%s has no process that was suspended", run->name);
-    if (run->record.suspended) {
+    if (run->record.suspended || jb_durable_apart(run, jb_durable_suspend, err) == JB_OK) {
         snapshot = run->record.snapshot;
         JB_TRY(jb_durable_apart(run, jb_durable_resume, err));
     } else {
+        JB_TRY(jb_durable_apart(run, check_record, err));
         JB_TRY(jb_durable_objects(run, &objects, err));
         JB_TRY(jb_durable_take_process(run, &objects, &snapshot, &(jb_id_set){ 0 }, err));
     }
