@@ -184,7 +184,7 @@ static jb_status restore_node(restoring *r, jb_error *err)
     if (!node || !keep_number(r, &info))
         return jb_fail(err, JB_E_SYSTEM, "no memory is left for the table of its files");
     node->cached_ns = 0; /* a link may have got another text meanwhile */
-    node->lookups = 1; /* so that it outlives a failure to name it */
+    node->lookups = 1;   /* so that it outlives a failure to name it */
     if (r->parent)
         jb_nodes_move(nodes, node, r->parent, r->name);
     node->lookups = kept->lookups;

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/number.h"
-#include "engine/microvm/control.h"
+#include "engine/microvm/say.h"
 #include "engine/microvm/servers.h"
 #include "engine/microvm/vouching.h"
 #include "host/clock.h"
@@ -74,21 +74,11 @@ jb_status jb_vm_parking_open(jb_arena *arena, const jb_vm_task *task, jb_vm_park
     return JB_OK;
 }
 
-static jb_status say(const jb_vm *vm, jb_say_kind kind, const void *body, size_t len, jb_error *err)
-{
-    return jb_lane_say(vm->lanes[JB_LANE_CONTROL], kind, jb_bytes_of(body, len))
-               ? JB_OK
-               : jb_fail_errno(err, "the guest does not listen");
-}
-
 static jb_status refresh(const jb_vm *vm, jb_error *err)
 {
     jb_guest_setting setting;
     memset(&setting, 0, sizeof setting);
-    if (getrandom(setting.seed, sizeof setting.seed, 0) != sizeof setting.seed ||
-        clock_gettime(CLOCK_REALTIME, &setting.now) < 0)
-        return jb_fail_errno(err, "cannot give the guest randomness and the time");
-    return say(vm, JB_SAY_SETTING, &setting, sizeof setting, err);
+    return jb_vm_say_setting(vm, &setting, err);
 }
 
 jb_status jb_vm_parking_wake(jb_vm_parking *parking, const jb_vm *vm, jb_error *err)
@@ -99,7 +89,7 @@ jb_status jb_vm_parking_wake(jb_vm_parking *parking, const jb_vm *vm, jb_error *
     if (getrandom(fence, sizeof fence, 0) != sizeof fence)
         return jb_fail_errno(err, "cannot draw random bytes");
     JB_TRY(refresh(vm, err));
-    JB_TRY(say(vm, JB_SAY_WAKE, fence, sizeof fence, err));
+    JB_TRY(jb_vm_say(vm, JB_SAY_WAKE, jb_bytes_of(fence, sizeof fence), err));
     while (memcmp(last, fence, sizeof fence) != 0) {
         memmove(last, last + 1, sizeof last - 1);
         if (poll(&lane, 1, (int)parking->patience_s * 1000) != 1 ||
@@ -137,7 +127,7 @@ static jb_status ask_to_stop(jb_vm_parking *parking, const jb_vm *vm, jb_error *
 {
     parking->stage = JB_STOPPING;
     parking->ticket++;
-    return say(vm, JB_SAY_PARK, &parking->ticket, sizeof parking->ticket, err);
+    return jb_vm_say(vm, JB_SAY_PARK, jb_bytes_of(&parking->ticket, sizeof parking->ticket), err);
 }
 
 jb_status jb_vm_parking_begin(jb_vm_parking *parking, const jb_vm *vm, jb_error *err)
@@ -162,7 +152,7 @@ bool jb_vm_parking_hear(jb_vm_parking *parking, jb_bytes body)
 static jb_status go_on(jb_vm_parking *parking, const jb_vm *vm, jb_error *err)
 {
     parking->stage = JB_AWAKE;
-    return say(vm, JB_SAY_GO, NULL, 0, err);
+    return jb_vm_say(vm, JB_SAY_GO, (jb_bytes){ 0 }, err);
 }
 
 /* A second answer shows that the agent has read all that it was told, so no message is cut in two.
@@ -192,7 +182,8 @@ static jb_status save(const jb_vm_parking *parking, jb_vm *vm, jb_error *err)
         shape.streams[STDIN_FILENO] = JB_VIA_NOTHING;
     if (!jb_fd_write(parking->image, jb_bytes_of(&shape, sizeof shape)))
         return jb_fail_errno(err, "cannot reach the Supervisor");
-    JB_TRY(jb_files_save(parking->files, parking->image, parking->scratch, machine->ram_bytes, err));
+    JB_TRY(
+        jb_files_save(parking->files, parking->image, parking->scratch, machine->ram_bytes, err));
     uint32_t allowed_s =
         parking->patience_s + (uint32_t)(machine->ram_bytes / JB_MIB) / SLOWEST_MIB_A_S;
     return jb_vm_driver_of(machine->kind)->save(vm, parking->image, in_seconds(allowed_s), err);

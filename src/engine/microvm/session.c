@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,16 +9,15 @@
 #include "base/number.h"
 #include "engine/microvm/apart.h"
 #include "engine/microvm/claim.h"
-#include "engine/microvm/control.h"
+#include "engine/microvm/console.h"
 #include "engine/microvm/parking.h"
+#include "engine/microvm/say.h"
 #include "engine/microvm/servers.h"
 #include "engine/microvm/signals.h"
 #include "engine/microvm/streams.h"
 #include "host/clock.h"
-#include "host/fd.h"
-#include "host/file.h"
 
-enum { TICK_US = 1000000, CONSOLE_BYTES = 2048 };
+enum { TICK_US = 1000000 };
 
 typedef enum { BOOTING, WARMING, PREPARING, RUNNING, DRAINING } phase;
 
@@ -36,15 +34,9 @@ typedef struct {
     bool network_ended;
     size_t miss_bytes;
     uint64_t next_tick_us;
-    unsigned silent_ticks;       /* not seconds, which also pass while the jail is held */
-    char console[CONSOLE_BYTES]; /* the end of what was printed there */
+    unsigned silent_ticks; /* not seconds, which also pass while the jail is held */
+    jb_vm_console console;
 } session;
-
-static jb_status say(session *s, jb_say_kind kind, jb_bytes body, jb_error *err)
-{
-    return jb_lane_say(s->control, kind, body) ? JB_OK
-                                               : jb_fail_errno(err, "the guest does not listen");
-}
 
 static jb_status start_servers(session *s, jb_error *err)
 {
@@ -79,18 +71,12 @@ static jb_status give_order(session *s, jb_error *err)
     s->report = &s->task->shared->report;
     s->report->answered = true;
     if (!s->task->shared->awaits_claim)
-        JB_TRY(jb_vm_streams_open(s->arena, s->vm, &s->streams, &setting, err));
-    if (getrandom(setting.seed, sizeof setting.seed, 0) != sizeof setting.seed ||
-        clock_gettime(CLOCK_REALTIME, &setting.now) < 0)
-        return jb_fail_errno(err, "cannot give the guest randomness and the time");
-    for (int fd = 0; fd < 3; fd++)
-        s->parking.shape.streams[fd] = (uint8_t)setting.streams[fd];
-    s->parking.shape.terminal = setting.terminal;
+        JB_TRY(jb_vm_streams_open(s->arena, s->vm, &s->streams, &s->parking.shape, &setting, err));
     if (!s->threads)
         JB_TRY(jb_vm_servers_new_files(s->arena, s->task, &s->parking.files, err));
     JB_TRY(start_servers(s, err));
-    JB_TRY(say(s, JB_SAY_SETTING, jb_bytes_of(&setting, sizeof setting), err));
-    return say(s, JB_SAY_ORDER, s->task->order, err);
+    JB_TRY(jb_vm_say_setting(s->vm, &setting, err));
+    return jb_vm_say(s->vm, JB_SAY_ORDER, s->task->order, err);
 }
 
 static bool is_admitted_image(const jb_vm_task *task)
@@ -122,7 +108,7 @@ static jb_status let_go(session *s, jb_error *err)
         JB_TRY(note_start(s->task, err));
     }
     s->phase = RUNNING;
-    JB_TRY(say(s, JB_SAY_GO, (jb_bytes){ 0 }, err));
+    JB_TRY(jb_vm_say(s->vm, JB_SAY_GO, (jb_bytes){ 0 }, err));
     return jb_vm_streams_follow(&s->streams) ? JB_OK : jb_fail_errno(err, "the guest has gone");
 }
 
@@ -207,40 +193,9 @@ static jb_status pass_signal(session *s, jb_error *err)
         return JB_OK;
     if (follows && !jb_vm_streams_follow(&s->streams))
         return jb_fail_errno(err, "the guest does not listen");
-    return signal == SIGWINCH ? JB_OK
-                              : say(s, JB_SAY_SIGNAL, jb_bytes_of(&signal, sizeof signal), err);
-}
-
-static bool read_console(session *s)
-{
-    size_t len = strlen(s->console);
-    if (len > CONSOLE_BYTES / 2) {
-        memmove(s->console, s->console + len - CONSOLE_BYTES / 2, CONSOLE_BYTES / 2);
-        len = CONSOLE_BYTES / 2;
-    }
-    ssize_t got = read(s->vm->console, s->console + len, CONSOLE_BYTES - 1 - len);
-    s->console[len + (got < 0 ? 0 : (size_t)got)] = '\0';
-    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-        jb_fd_drop(&s->vm->console);
-    return got > 0;
-}
-
-/* The line that most likely says why: a panic's, or else the last. */
-static jb_status add_last_words(session *s, jb_error *err)
-{
-    enum { MOST_READS = 256, SETTLE_MS = 50 };
-    for (int i = 0; i < MOST_READS && s->vm->console >= 0 && !strstr(s->console, "Kernel panic") &&
-                    poll(&(struct pollfd){ s->vm->console, POLLIN, 0 }, 1, SETTLE_MS) == 1;
-         i++)
-        read_console(s);
-    size_t len = strlen(s->console);
-    while (len && strchr("\r\n", s->console[len - 1]))
-        s->console[--len] = '\0';
-    const char *line = strstr(s->console, "Kernel panic");
-    if (!line)
-        line = strrchr(s->console, '\n') ? strrchr(s->console, '\n') + 1 : s->console;
-    return *line ? jb_error_append(err, "%.*s", (int)jb_min(strcspn(line, "\r\n"), 300), line)
-                 : err->status;
+    return signal == SIGWINCH
+               ? JB_OK
+               : jb_vm_say(s->vm, JB_SAY_SIGNAL, jb_bytes_of(&signal, sizeof signal), err);
 }
 
 static jb_status take_server_end(session *s, jb_error *err)
@@ -301,7 +256,7 @@ static jb_status attend(session *s, jb_error *err)
     if (poll(waits, WAITS, TICK_US / 1000) < 0)
         return errno == EINTR ? JB_OK : jb_fail_errno(err, "cannot wait for the guest");
     if (waits[CONSOLE].revents)
-        read_console(s);
+        jb_vm_console_read(&s->console, s->vm);
     if (waits[MONITOR].revents || (waits[CONTROL].revents & POLLHUP))
         return jb_fail(err, JB_E_SYSTEM, "the guest %s",
                        s->phase == BOOTING ? "did not boot" : "stopped");
@@ -337,7 +292,7 @@ jb_status jb_vm_session(jb_arena *arena, jb_vm_task *task, jb_vm *vm, jb_error *
         JB_TRY(note_start(task, err));
     if ((machine->beside_image ? jb_vm_start_apart : jb_vm_driver_of(machine->kind)->start)(
             arena, machine, task->work, deadline_us, vm, err) != JB_OK)
-        return add_last_words(&(session){ .vm = vm }, err);
+        return jb_vm_console_explain(&(jb_vm_console){ 0 }, vm, err);
     session s = {
         .arena = arena,
         .task = task,
@@ -353,8 +308,9 @@ jb_status jb_vm_session(jb_arena *arena, jb_vm_task *task, jb_vm *vm, jb_error *
         setsockopt(s.control, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
         setsockopt(s.control, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0)
         return jb_fail_errno(err, "cannot attend to the guest");
-    jb_status status = machine->wakes ? wake(&s, err) : say(&s, JB_SAY_PING, (jb_bytes){ 0 }, err);
+    jb_status status =
+        machine->wakes ? wake(&s, err) : jb_vm_say(vm, JB_SAY_PING, (jb_bytes){ 0 }, err);
     while (status == JB_OK && !is_over(&s))
         status = attend(&s, err);
-    return status == JB_E_SYSTEM ? add_last_words(&s, err) : status;
+    return status == JB_E_SYSTEM ? jb_vm_console_explain(&s.console, vm, err) : status;
 }

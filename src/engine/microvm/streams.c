@@ -38,29 +38,41 @@ static jb_status open_input(jb_arena *arena, jb_relay *relays, jb_port lane, jb_
     return JB_OK;
 }
 
-jb_status jb_vm_streams_open(jb_arena *arena, const jb_vm *vm, jb_vm_streams *out,
-                             jb_guest_setting *setting, jb_error *err)
+/* All but the terminal's relays. Where we have no stdin, the agent is told that it has ended. */
+static jb_status open_pipes(jb_arena *arena, const jb_vm *vm, const jb_vm_shape *shape,
+                            jb_vm_streams *out, jb_error *err)
 {
     *out = (jb_vm_streams){ .control = vm->lanes[JB_LANE_CONTROL],
                             .terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC) };
-    for (int fd = 0; fd < 3; fd++)
-        setting->streams[fd] = via_of(fd);
     jb_relay *relays = out->relays;
+    const uint8_t *vias = shape->streams;
     jb_port stdio = port_of(vm->lanes[JB_LANE_STDIO]);
-    out->closed[JB_VM_STDIN] = setting->streams[0] != JB_VIA_PIPE;
-    if (setting->streams[0] == JB_VIA_PIPE)
+    out->closed[JB_VM_STDIN] = vias[0] != JB_VIA_PIPE;
+    if (vias[0] == JB_VIA_PIPE && via_of(STDIN_FILENO) == JB_VIA_PIPE)
         JB_TRY(open_input(arena, relays, stdio, err));
-    if (setting->streams[1] == JB_VIA_PIPE)
+    if (vias[1] == JB_VIA_PIPE)
         jb_relay_open(arena, &relays[JB_VM_STDOUT], stdio, port_of(STDOUT_FILENO), false);
-    if (setting->streams[2] == JB_VIA_PIPE)
+    if (vias[2] == JB_VIA_PIPE)
         jb_relay_open(arena, &relays[JB_VM_STDERR], port_of(vm->lanes[JB_LANE_ERRORS]),
                       port_of(STDERR_FILENO), false);
+    return JB_OK;
+}
+
+jb_status jb_vm_streams_open(jb_arena *arena, const jb_vm *vm, jb_vm_streams *out,
+                             jb_vm_shape *shape, jb_guest_setting *setting, jb_error *err)
+{
+    for (int fd = 0; fd < 3; fd++) {
+        setting->streams[fd] = via_of(fd);
+        shape->streams[fd] = (uint8_t)setting->streams[fd];
+    }
+    JB_TRY(open_pipes(arena, vm, shape, out, err));
+    jb_relay *relays = out->relays;
     if (out->terminal >= 0) {
         jb_port lane = port_of(vm->lanes[JB_LANE_TERMINAL]);
         jb_relay_open(arena, &relays[JB_VM_SCREEN], lane, port_of(out->terminal), false);
         jb_relay_open(arena, &relays[JB_VM_KEYS], port_of(out->terminal), lane, false);
         ioctl(out->terminal, TIOCGWINSZ, &setting->size);
-        setting->terminal = true;
+        shape->terminal = setting->terminal = true;
         setting->foreground = out->foreground = tcgetpgrp(out->terminal) == getpgrp();
     }
     return jb_arena_check(arena, err);
@@ -74,21 +86,10 @@ bool jb_vm_shape_wants_terminal(const jb_vm_shape *shape)
 jb_status jb_vm_streams_rejoin(jb_arena *arena, const jb_vm *vm, const jb_vm_shape *shape,
                                jb_vm_streams *out, jb_error *err)
 {
-    *out = (jb_vm_streams){ .control = vm->lanes[JB_LANE_CONTROL],
-                            .terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC) };
+    JB_TRY(open_pipes(arena, vm, shape, out, err));
     jb_relay *relays = out->relays;
     const uint8_t *vias = shape->streams;
-    jb_port stdio = port_of(vm->lanes[JB_LANE_STDIO]);
     jb_port screen = port_of(vm->lanes[JB_LANE_TERMINAL]);
-    /* With no relay, the agent is told at once that stdin has ended. */
-    out->closed[JB_VM_STDIN] = vias[0] != JB_VIA_PIPE;
-    if (vias[0] == JB_VIA_PIPE && via_of(STDIN_FILENO) == JB_VIA_PIPE)
-        JB_TRY(open_input(arena, relays, stdio, err));
-    if (vias[1] == JB_VIA_PIPE)
-        jb_relay_open(arena, &relays[JB_VM_STDOUT], stdio, port_of(STDOUT_FILENO), false);
-    if (vias[2] == JB_VIA_PIPE)
-        jb_relay_open(arena, &relays[JB_VM_STDERR], port_of(vm->lanes[JB_LANE_ERRORS]),
-                      port_of(STDERR_FILENO), false);
     int shown = vias[1] == JB_VIA_TERMINAL ? STDOUT_FILENO : STDERR_FILENO;
     if (shape->terminal)
         jb_relay_open(arena, &relays[JB_VM_SCREEN], screen, port_of(shown), false);

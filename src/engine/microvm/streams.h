@@ -38,9 +38,10 @@ JB_MUST_USE jb_status jb_vm_streams_rejoin(jb_arena *arena, const jb_vm *vm,
                                            const jb_vm_shape *shape, jb_vm_streams *out,
                                            jb_error *err);
 
-/* Finds what this process's own streams are, and notes it in `setting`. */
+/* Finds what this process's own streams are, and notes it in `shape` and `setting`. */
 JB_MUST_USE jb_status jb_vm_streams_open(jb_arena *arena, const jb_vm *vm, jb_vm_streams *out,
-                                         jb_guest_setting *setting, jb_error *err);
+                                         jb_vm_shape *shape, jb_guest_setting *setting,
+                                         jb_error *err);
 
 void jb_vm_streams_waits(const jb_vm_streams *streams, struct pollfd waits[JB_VM_RELAYS]);
 JB_MUST_USE bool jb_vm_streams_step(jb_vm_streams *streams,
