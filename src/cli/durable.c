@@ -43,7 +43,7 @@ static int suspend(jb_arena *arena, char *const *argv)
     if (jb_durable_stop_and_suspend(&run, &err) != JB_OK)
         return jb_say_error(&err, JB_EXIT_REFUSED);
     return jb_durable_tell(
-        &run, jb_durable_has_process(&run) ? "suspended, with its process" : "suspended",
+        &run, jb_durable_has_process(&run) ? "suspended the process and files of" : "suspended",
         jb_usage_has(&args, JSON));
 }
 

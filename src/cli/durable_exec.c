@@ -102,7 +102,7 @@ static int execute(jb_arena *arena, const char *name, jb_strings argv, bool expl
     bool suspended = jb_durable_has_process(&run) && result->outcome.breach == JB_BREACH_CANCELLED;
     if (result->report)
         say_result(arena, result,
-                   suspended ? "Suspended" : jb_outcome_text(arena, &result->outcome), explained,
+                   suspended ? "suspended" : jb_outcome_text(arena, &result->outcome), explained,
                    quiet);
     if (jb_durable_has_process(&run) && !quiet)
         jb_say("`joulebox durable resume %s` lets it go on", name);
