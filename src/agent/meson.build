@@ -2,6 +2,7 @@
 agent_lib = static_library('joulebox-agent',
   'boot.c',
   'copies.c',
+  'denied.c',
   'descriptor.c',
   'files.c',
   'jail.c',

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 
+#include "agent/denied.h"
 #include "agent/jail.h"
 #include "agent/layout.h"
 #include "agent/net.h"
 #include "agent/refresh.h"
 #include "agent/streams.h"
-#include "base/buffer.h"
 #include "base/number.h"
 #include "broker/broker.h"
 #include "broker/unwatched.h"
@@ -27,9 +27,7 @@ typedef struct {
     jb_agent_files *files;
     jb_agent_net *net;
     jb_broker broker;
-    jb_denials denials;
-    jb_misses misses;
-    size_t denials_said, misses_said;
+    jb_agent_denied denied;
     bool calls_over;
     bool still; /* the unit is held, so that the guest can be saved */
     uint64_t next_look_us, peak_memory_bytes;
@@ -70,16 +68,16 @@ static jb_status build(running *r, const int lanes[JB_LANES], const jb_guest_set
         return jb_fail_errno(err, "cannot set up the terminal");
     JB_TRY(jb_agent_streams_connect(r->arena, &r->streams, lanes[JB_LANE_TERMINAL], master, err));
     JB_TRY(jb_agent_net_open(r->arena, lanes[JB_LANE_NET], r->jail, &order->grants, &r->net, err));
-    r->broker =
-        jb_broker_for(r->jail, &r->denials, (jb_socket_broker){ jb_agent_net_serve, r->net });
-    r->misses = jb_misses_empty();
-    r->broker.misses = &r->misses;
+    r->broker = jb_broker_for(r->jail, &r->denied.denials,
+                              (jb_socket_broker){ jb_agent_net_serve, r->net });
+    r->denied.misses = jb_misses_empty();
+    r->broker.misses = &r->denied.misses;
     /* The limits of time and energy are kept outside, however long a call takes here. */
     r->broker.absence = JB_UNWATCHED;
     r->broker.programs = (jb_programs){
         .policy = &order->execs,
         .layout = &order->outer,
-        .denials = &r->denials,
+        .denials = &r->denied.denials,
         .ids = { .arena = r->arena, .lasting = -1, .pause = jb_unwatched_go_on },
     };
     return JB_OK;
@@ -152,42 +150,6 @@ static jb_status obey(running *r, uint32_t *kind, jb_error *err)
     return JB_OK;
 }
 
-/* At once, since the host may end the machine at any moment. */
-static void say_denials(running *r)
-{
-    for (; r->denials_said < r->denials.count; r->denials_said++) {
-        const jb_denial *denial = &r->denials.items[r->denials_said];
-        const char *texts[] = { denial->target, denial->id, denial->allow_with, denial->value };
-        jb_buffer body = jb_buffer_in(r->arena);
-        for (size_t i = 0; i < JB_COUNT(texts); i++) {
-            jb_buffer_add_text(&body, texts[i] ? texts[i] : "");
-            jb_buffer_add_byte(&body, 0);
-        }
-        if (body.len <= JB_VM_MESSAGE_MAX_BYTES)
-            jb_voice_say(r->voice, JB_SAY_DENIAL, jb_buffer_bytes(&body));
-    }
-}
-
-/* Only here is a path seen whole: the host hears of it up to the first name that is missing. */
-static void say_misses(running *r)
-{
-    for (; r->misses_said < r->misses.count; r->misses_said++) {
-        const jb_miss *miss = &r->misses.items[r->misses_said];
-        struct {
-            jb_guest_miss head;
-            char path[JB_VM_MESSAGE_MAX_BYTES - sizeof(jb_guest_miss)];
-        } said = { .head = { (uint8_t)miss->kind, (uint8_t)miss->modes, miss->of_link,
-                             miss->private, miss->shown } };
-        size_t len = strnlen(miss->path, sizeof said.path);
-        memcpy(said.path, miss->path, len);
-        jb_voice_say(r->voice, JB_SAY_MISS, jb_bytes_of(&said, sizeof said.head + len));
-    }
-    if (r->misses.overflowed && r->misses_said == r->misses.count) {
-        jb_voice_say(r->voice, JB_SAY_MISS, (jb_bytes){ 0 });
-        r->misses_said++;
-    }
-}
-
 /* Only for the report: the kernel holds the limit. */
 static jb_status look_at_memory(running *r, jb_jail_usage *usage, jb_error *err)
 {
@@ -236,8 +198,7 @@ static jb_status attend(running *r, jb_error *err)
     int32_t stop = jb_jail_take_stop(jail);
     if (stop)
         jb_voice_say(r->voice, JB_SAY_STOPPED, jb_bytes_of(&stop, sizeof stop));
-    say_denials(r);
-    say_misses(r);
+    jb_agent_denied_say(&r->denied, r->voice);
     jb_jail_usage usage;
     return jb_steady_us() < r->next_look_us ? JB_OK : look_at_memory(r, &usage, err);
 }
@@ -292,7 +253,7 @@ jb_status jb_agent_run(jb_arena *arena, const int lanes[JB_LANES], jb_agent_file
 {
     running *r = jb_arena_array(arena, 1, sizeof *r);
     JB_TRY(jb_arena_check(arena, err));
-    r->arena = r->denials.arena = arena;
+    r->arena = r->denied.denials.arena = arena;
     r->files = files;
     r->voice = voice;
     r->jail = ahead;

@@ -286,7 +286,7 @@ def test_s13_a_process_outlives_the_hosts_scratch_and_sees_a_changed_link(one_bo
     link.symlink_to("one")
     script = (
         "mkdir /tmp/own; echo kept > /tmp/own/file; exec 3< /tmp/own/file 4< /tmp/own; "
-        f"cat {link}; read x; sleep 1.1; cat {link} - <&3; test ! -e /tmp/own"
+        f"cat {link}; read x; sleep 1.5; cat {link} - <&3; test ! -e /tmp/own"
     )
     with tempfile.NamedTemporaryFile(dir="/tmp") as granted:  # so /tmp is not the guest's
         os.fchmod(granted.fileno(), 0o644)
