@@ -1,8 +1,9 @@
-/* A fleet's list of items, and the reader of lines beneath it and the journal. */
+/* A fleet's list of items, the reader of lines beneath it and the journal, and a numbered line. */
 #include <fcntl.h>
 #include <sys/mman.h>
 
 #include "flow/fleet/roll.h"
+#include "flow/fleet/terms.h"
 #include "fuzz.h"
 #include "host/fd.h"
 #include "host/file.h"
@@ -53,6 +54,22 @@ static void check_roll(jb_arena *arena, int fd)
     REQUIRE(jb_id_equal(roll.id, jb_id_of(jb_buffer_bytes(&all))));
 }
 
+static void check_numbered(jb_arena *arena, jb_bytes line)
+{
+    uint64_t number = 0;
+    uint64_t written = 0;
+    jb_bytes rest = { 0 };
+    jb_bytes again = { 0 };
+    jb_error err;
+    if (!jb_numbered_read(line, &number, &rest))
+        return;
+    JB_AUTO(jb_fd_drop) int fd = memfd_create("journal", MFD_CLOEXEC);
+    REQUIRE(number && jb_numbered_write(fd, number, rest, &written) && lseek(fd, 0, SEEK_SET) == 0);
+    REQUIRE(jb_fd_read(arena, fd, JB_MIB, &again, &err) == JB_OK && again.len == written);
+    REQUIRE(written - 1 <= line.len);
+    REQUIRE(memcmp(line.data + line.len - (written - 1), again.data, written - 1) == 0);
+}
+
 static void fuzz_one(jb_arena *arena, jb_bytes input)
 {
     JB_AUTO(jb_fd_drop) int fd = memfd_create("list", MFD_CLOEXEC);
@@ -60,4 +77,5 @@ static void fuzz_one(jb_arena *arena, jb_bytes input)
     check_lines(fd, input, false);
     check_lines(fd, input, true);
     check_roll(arena, fd);
+    check_numbered(arena, input);
 }

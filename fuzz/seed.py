@@ -148,6 +148,62 @@ def witnessed(unit: Any) -> set[bytes]:
     return {descriptor.encode(), head + "\0".join(texts).encode(), table}
 
 
+def testimony_requests(bundle: Any) -> set[bytes]:
+    """Each kind of outcome, with the payload of the bundle's receipt."""
+    signed = base64.urlsafe_b64decode(bundle["receipt"] + "==")[:-66]
+    payload = next(
+        signed[at:]
+        for at in range(3, len(signed))
+        if signed[at - 3 : at] == struct.pack(">BH", 0x59, len(signed) - at)
+    )
+    challenge = bytes.fromhex(bundle["attestation"]["core"]["tee"]["challenge_hex"])
+    return {
+        struct.pack("<4I32s", kind, 0, breach, 1, challenge) + payload
+        for kind in range(5)
+        for breach in (0, 1)
+    }
+
+
+def answers(bundle: Any) -> set[bytes]:
+    """In the form that answers.c reads."""
+    denial = dict.fromkeys(["resource", "target", "allow_with", "value", "id"], "a")
+    refused = {"notes": ["a"], "hints": ["b"]}
+    report = {"outcome": bundle["attestation"]["core"]["outcome"], "bundle": {"a": 1}}
+    sealed = refused | {"basis": "estimated", "denials": [denial], "report": report}
+    event = b'q{"QMP": {}}\r\n{"event": "STOP", "data": "' + b"a" * 1024 + b'"}\r\n'
+    return {
+        head + json.dumps(body).encode()
+        for head in (b"j", b"h" + bytes(1088))
+        for body in (refused, sealed)
+    } | {event + b'{"return": {"status": "completed"}}\r\n', event + b'{"error": {}}\r\n'}
+
+
+def kv_replies() -> set[bytes]:
+    """In the form that wasm_kv.c reads."""
+    body = b'{"keys":["a","b/c"]}'
+    return {
+        bytes([call, size]) + b"HTTP/1.1 %d OK\r\n" % status + rest
+        for call, size, status in itertools.product((0, 1), (3, 64), (200, 404))
+        for rest in (
+            b"Content-Length: 20\r\n\r\n" + body,
+            b"Transfer-Encoding: chunked\r\n\r\n14\r\n" + body + b"\r\n0\r\n\r\n",
+        )
+    }
+
+
+def vector_files() -> set[bytes]:
+    """In the form that vectors.c reads: a file's settings, and the shortest vector of one list."""
+    found = set()
+    for path in CONFORMANCE.glob("*.json"):
+        members = json.loads(path.read_bytes()).items()
+        settings = {k: v for k, v in members if isinstance(v, str) or k == "host_ids"}
+        for key, value in members:
+            if key not in settings:
+                one = [min(value, key=lambda v: len(str(v)))] if isinstance(value, list) else value
+                found.add(f"{path.name}\n{json.dumps(settings | {key: one})}".encode())
+    return found
+
+
 def run_records() -> set[bytes]:
     """Each as it is, and as the cores that run_record.c links and signs."""
     records = [each["record"] for each in vectors("durable.json", "valid")]
@@ -175,6 +231,7 @@ def state_files() -> set[bytes]:
     names = ["store-1/key.json", "store-1/trusted.json", "store-1/sequence.json"]
     names += ["secret-1/example.secret", "store-1/runs.jsonl"]
     names += ["builds-1/builds.jsonl", "builds-1/builds-head.json"]
+    names += ["durable-1/work/setting.json"]
     files = [(CONFORMANCE.parent / "tests/fixtures" / name).read_bytes() for name in names]
     files[4:6] = [lines.splitlines(keepends=True)[0] for lines in files[4:6]]
     return {bytes([choice]) + file for choice, file in enumerate(files)}
@@ -229,6 +286,9 @@ def seeds() -> dict[str, set[bytes]]:
             bytes.fromhex(core["tee"]["report_hex"]),
             b"-33.8688,151.2093",
         },
+        "answers": answers(confidential),
+        "vectors": vector_files(),
+        "wasm_kv": kv_replies(),
         "archive": archives(),
         "run_record": run_records(),
         "build": {(CONFORMANCE.parent / "examples/build/build.json").read_bytes()}
@@ -241,7 +301,7 @@ def seeds() -> dict[str, set[bytes]]:
             json.dumps(json.loads((fleet / "proof.json").read_bytes())).encode(),
             *(fleet / "out/items.jsonl").read_bytes().splitlines(),
         },
-        "fleet_list": {b"\xef\xbb\xbfa b\r\n\n \n-n \na line that is rather long\nlast"},
+        "fleet_list": {b"\xef\xbb\xbfa b\r\n\n \n-n \na line that is rather long\nlast", b"12 {}"},
         "dns": {b"id\1\0\0\1\0\0\0\0\0\0\3api\7example\0\0\1\0\1"},
         "reply": {
             ask + b"\0HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Type: a/b\r\n" + rest
@@ -265,7 +325,11 @@ def seeds() -> dict[str, set[bytes]]:
         },
         "options": command_lines(),
         "state": state_files(),
-        "tables": {b"36 35 98:0 /a\\040b /c rw master:1 - ext4 /dev/root rw", b"Tgid:\t7\n"},
+        "tables": {b"36 35 98:0 /a\\040b /c rw master:1 - ext4 /dev/root rw", b"Tgid:\t7\n"}
+        | {
+            b"  sl  local_address\n   0: %s:0050 0:0 0A 0:0 00:0 0  1000  0 4711 1 0\n" % address
+            for address in (b"0100007F", b"0" * 8, b"0" * 32)
+        },
         "tool_run": {json.dumps({"argv": ["a"], "grants": file}).encode() for file in files}
         | {
             b'{"language":"python","code":"1","stdin":{"base64":"AA=="},"files":{"a/b":"c"}}',
@@ -285,7 +349,7 @@ def seeds() -> dict[str, set[bytes]]:
         },
         "parked": {(CONFORMANCE.parent / "tests/fixtures/memory-1/memory").read_bytes()},
         "vm_files": file_requests(),
-        "witness": witnessed(confidential["unit"]),
+        "witness": witnessed(confidential["unit"]) | testimony_requests(confidential),
         "vm_net": {
             b"\1\0\0\0\x14\0\0\0" + bytes(16) + wish + b"\3\0\0\0\2\0\0\0hi"
             b"\4\0\0\0\4\0\0\0\0\x40\0\0\5\0\0\0\0\0\0\0\7\0\0\0\2\0\0\0id" + last

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "cli/report_line.h"
+#include "flow/durable/parts.h"
 #include "fuzz.h"
 #include "keys/secret.h"
 #include "keys/secret_file.h"
@@ -90,6 +91,14 @@ static void read_builds(jb_arena *arena, jb_error *err)
         REQUIRE(line.len < log.end);
 }
 
+static void read_durable_setting(jb_arena *arena, jb_error *err)
+{
+    jb_durable run = jb_durable_named(arena, "a", -1, NULL);
+    run.folder = folder;
+    if (jb_durable_setting_read(&run, err) == JB_OK)
+        REQUIRE(*run.setting.place && *run.setting.place != '.' && !strchr(run.setting.place, '/'));
+}
+
 static const struct {
     const char *name;
     void (*read)(jb_arena *arena, jb_error *err);
@@ -101,6 +110,7 @@ static const struct {
     { "runs.jsonl", read_runs },
     { "builds.jsonl", read_builds },
     { "builds-head.json", read_builds },
+    { "setting.json", read_durable_setting },
 };
 
 static void try_file(jb_arena *arena, size_t index, jb_bytes content)

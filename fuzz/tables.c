@@ -1,8 +1,10 @@
 /* The kernel's tables of mounts and of mappings, in which a unit chooses the paths. Any line of the
- * first is read within its bounds, and a path comes out of each as it went in. */
+ * first is read within its bounds, and a path comes out of each as it went in. In its table of
+ * sockets, a listener is found only on a line that has one. */
 #include "broker/code.c" // NOLINT(bugprone-suspicious-include): for its reader, without a process
 #include "fuzz.h"
-#include "host/mounts.c" // NOLINT(bugprone-suspicious-include): likewise
+#include "host/mounts.c"  // NOLINT(bugprone-suspicious-include): likewise
+#include "net/listener.c" // NOLINT(bugprone-suspicious-include): likewise
 
 /* As the kernel writes a path, where the characters of `special` are. */
 static const char *escaped(jb_arena *arena, const char *path, const char *special)
@@ -16,8 +18,18 @@ static const char *escaped(jb_arena *arena, const char *path, const char *specia
     return jb_buffer_text(&text);
 }
 
+static void check_sockets(jb_bytes input)
+{
+    JB_AUTO(jb_fd_drop) int table = file_of(input);
+    choice best = { 0 };
+    search_table(jb_fd_link(table).text, (jb_peer){ jb_address_of_v4(0x7f000001), 80 }, &best);
+    REQUIRE(!best.rank || (best.count && memmem(input.data, input.len, " 0A ", 4)));
+    REQUIRE(!best.rank || jb_starts_with(best.link, "socket:["));
+}
+
 static void fuzz_one(jb_arena *arena, jb_bytes input)
 {
+    check_sockets(input);
     const char *path = jb_arena_format(arena, "/%s", jb_arena_text(arena, input));
     jb_mount mount;
     uint64_t number = 0;

@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "codec/json_shape.h"
 #include "core/glob.h"
 #include "host/child.h"
 #include "host/file.h"
@@ -21,7 +22,7 @@ typedef struct {
     jb_error error;
     jb_id attestation_id;
     jb_tier tier;
-    bool started;
+    uint8_t started;
     int output_errno;
     uint64_t wall_us, charged_uj;
 } answer_head;
@@ -191,15 +192,27 @@ int jb_job_child(void *spec)
 static const char *text_of(const jb_json *object, const char *key)
 {
     const jb_json *value = jb_json_get(object, key);
-    return value ? (const char *)value->text.data : NULL;
+    return value && value->kind == JB_JSON_TEXT ? (const char *)value->text.data : NULL;
 }
 
-static jb_strings texts_of(jb_arena *arena, const jb_json *object, const char *key)
+static jb_status list_of(const jb_json *object, const char *key, const jb_json **out, jb_error *err)
 {
-    jb_strings texts = { 0 };
-    JB_JSON_EACH(item, jb_json_get(object, key))
-        jb_strings_add(arena, &texts, (const char *)item->text.data);
-    return texts;
+    *out = jb_json_get(object, key);
+    return *out ? jb_json_expect(*out, JB_JSON_ARRAY, err)
+                : jb_fail(err, JB_E_MALFORMED, "the answer has no %s", key);
+}
+
+static jb_status read_texts(jb_arena *arena, const jb_json *object, const char *key,
+                            jb_strings *out, jb_error *err)
+{
+    const jb_json *list = NULL;
+    JB_TRY(list_of(object, key, &list, err));
+    JB_JSON_EACH(item, list) {
+        const char *text = NULL;
+        JB_TRY(jb_json_read_text(item, &text, err));
+        jb_strings_add(arena, out, text);
+    }
+    return JB_OK;
 }
 
 static jb_status read_sealed(jb_arena *arena, const jb_json *body, jb_job_result *result,
@@ -207,20 +220,29 @@ static jb_status read_sealed(jb_arena *arena, const jb_json *body, jb_job_result
 {
     jb_denial *denials = NULL;
     result->energy_basis = text_of(body, "basis");
-    JB_JSON_EACH(item, jb_json_get(body, "denials")) {
+    const jb_json *outcome = jb_json_get(result->report, "outcome");
+    const jb_json *bundle = jb_json_get(result->report, "bundle");
+    if (!result->energy_basis || !outcome || !bundle)
+        return jb_fail(err, JB_E_MALFORMED, "the answer's report is not whole");
+    const jb_json *list = NULL;
+    JB_TRY(list_of(body, "denials", &list, err));
+    JB_JSON_EACH(item, list) {
         denials = jb_arena_grow(arena, denials, result->denial_count, sizeof *denials);
         JB_TRY(jb_arena_check(arena, err));
-        denials[result->denial_count++] = (jb_denial){
+        jb_denial denial = {
             .resource = text_of(item, "resource"),
             .target = text_of(item, "target"),
             .allow_with = text_of(item, "allow_with"),
             .value = text_of(item, "value"),
             .id = text_of(item, "id"),
         };
+        if (!denial.resource || !denial.target || !denial.allow_with)
+            return jb_fail(err, JB_E_MALFORMED, "a denial in the answer is not whole");
+        denials[result->denial_count++] = denial;
         result->denials = denials;
     }
-    JB_TRY(jb_outcome_read(jb_json_get(result->report, "outcome"), &result->outcome, err));
-    return jb_jcs(arena, jb_json_get(result->report, "bundle"), &result->bundle, err);
+    JB_TRY(jb_outcome_read(outcome, &result->outcome, err));
+    return jb_jcs(arena, bundle, &result->bundle, err);
 }
 
 jb_status jb_job_answer_read(jb_arena *arena, jb_bytes answer, jb_job_result *result, jb_error *err)
@@ -232,6 +254,9 @@ jb_status jb_job_answer_read(jb_arena *arena, jb_bytes answer, jb_job_result *re
     JB_TRY(jb_read(&reader, sizeof head, &first, err));
     JB_TRY(jb_json_parse(arena, reader.rest, &body, err));
     memcpy(&head, first.data, sizeof head);
+    if (head.error.status > JB_E_NOT_RUNNABLE || head.tier > JB_S7 ||
+        !memchr(head.error.text, '\0', sizeof head.error.text))
+        return jb_fail(err, JB_E_MALFORMED, "the answer's head is damaged");
     result->status = head.error.status;
     result->error = head.error;
     result->started = head.started;
@@ -240,8 +265,8 @@ jb_status jb_job_answer_read(jb_arena *arena, jb_bytes answer, jb_job_result *re
     result->tier = head.tier;
     result->wall_us = head.wall_us;
     result->charged_uj = head.charged_uj;
-    result->notes = texts_of(arena, body, "notes");
-    result->hints = texts_of(arena, body, "hints");
+    JB_TRY(read_texts(arena, body, "notes", &result->notes, err));
+    JB_TRY(read_texts(arena, body, "hints", &result->hints, err));
     result->report = jb_json_get(body, "report");
     return result->report ? read_sealed(arena, body, result, err) : jb_arena_check(arena, err);
 }
