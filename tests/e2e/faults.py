@@ -14,7 +14,7 @@ import re
 import socket
 import subprocess
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 SAMPLE = int(os.environ.get("TEST_FAULTS", "25"))
 LIKE = os.environ.get("TEST_FAULTS_LIKE", "")
@@ -75,15 +75,26 @@ class Injector:
         self.driver = probe("fail_call")
         self.program = box.binary if kind == "calls" else box.binary.with_name("joulebox-starved")
         self.notes = box.records / "notes"
-        self.pid = None  # of the last command
 
-    def run(self, fault, *args, **options):
-        """Returns when every process has gone."""
+    def run(self, fault, *args, meanwhile=None, **options):
+        """Returns when every process has gone. meanwhile(process) gives what it read of stderr."""
         variables = {"FAIL_ALLOCATION": str(fault.allocation)} | options.pop("env", {})
         words = [self.driver, self.notes, *fault.call, errno.ENOMEM, self.program, *args]
-        result = self.box.host(*words, env=variables, **options)
-        self.pid = int(self.notes.read_text().split()[0])
-        return result
+        if not meanwhile:
+            return self.box.host(*words, env=variables, **options)
+        process = self.box.spawn(*words, env=variables, **options)
+        said = meanwhile(process)
+        result = process.finish()
+        return replace(result, stderr=said.encode() + result.stderr)
+
+    @property
+    def pid(self):
+        """Of the last command."""
+        return int(self.notes.read_text().split()[0])
+
+    def signal(self, number):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, number)
 
     def survey(self, *args, **options):
         """Runs the command without a fault. Gives the result, and the faults to try."""
@@ -109,6 +120,11 @@ class Injector:
             ]
         assert len(faults) >= 3, result
         return result, sample(faults, **self.choice)
+
+
+def require(condition, complaint, result):
+    if not condition:
+        raise AssertionError(f"{complaint}: {result.status}, {result.err}, {result.stdout[-200:]}")
 
 
 def sweep(faults, attempt):

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from faults import Injector, greeting_port, sweep
+from faults import Injector, greeting_port, require, sweep
 from kernel import cgroups_of
 from wasm import compiled
 
@@ -18,11 +18,6 @@ NO_CGROUPS = {"JOULEBOX_CGROUP": "none"}
 @pytest.fixture(params=["calls", "allocations"])
 def kind(request):
     return request.param
-
-
-def require(condition, complaint, result):
-    if not condition:
-        raise AssertionError(f"{complaint}: {result.status}, {result.err}, {result.stdout[-200:]}")
 
 
 def log_of(box):
