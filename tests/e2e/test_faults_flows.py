@@ -197,8 +197,14 @@ def test_s16_a_fleet(injector):
     sweep_flow(injector, words, check)
 
 
+def pool_box(injector):
+    """A pool serves only runs of its own build."""
+    injector.box.binary = injector.program
+    return injector.box
+
+
 def test_s15_a_claim(injector):
-    box = injector.box
+    box = pool_box(injector)
     pool = Pool(box)
     words = ["run", "--pool", "echo", "ran"]
     log = box.state / "runs.jsonl"
@@ -222,7 +228,7 @@ def test_s15_a_claim(injector):
 
 def test_s15_a_server(injector):
     """It serves one run, if it can, and is stopped."""
-    box = injector.box
+    box = pool_box(injector)
     words = ["pool", "serve", "--slots", 1]
     pool = Pool(box)
     pool.run("true").ok()
