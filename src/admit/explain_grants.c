@@ -136,7 +136,7 @@ jb_status jb_explain_grants(jb_arena *arena, const jb_admitted *admitted, bool e
         *changed[i] = copy_without(arena, changed[i], NULL);
     jb_request implied = { .tree = admitted->tree };
     if (extends)
-        jb_system_defaults(arena, &implied);
+        JB_TRY(jb_system_defaults(arena, &implied, err));
     else if (!admitted->tree)
         jb_system_links(arena, &admitted->storage, &implied.links);
     JB_TRY(add_storage(arena, admitted, &implied, needs, &grants, err));

@@ -68,22 +68,28 @@ static void grant(jb_arena *arena, jb_request *request, const char *path, bool f
 }
 
 /* For a name that may be missing, or a link. Most links lead into /usr, which is granted anyway. */
-static void grant_target(jb_arena *arena, jb_request *request, const char *folder, const char *name)
+static jb_status grant_target(jb_arena *arena, jb_request *request, const char *folder,
+                              const char *name, jb_error *err)
 {
     jb_links links = { 0 };
     jb_resolved found;
-    jb_error ignored;
-    if (request->tree || jb_resolve(arena, folder, name, &links, &found, &ignored) != JB_OK ||
-        (!S_ISDIR(found.type) && !S_ISREG(found.type)))
-        return;
+    if (request->tree)
+        return JB_OK;
+    jb_status status = jb_resolve(arena, folder, name, &links, &found, err);
+    /* Else a passing failure would leave a durable run with less than the defaults for good. */
+    if (status == JB_E_SYSTEM && !jb_errno_is_absence(err->os_errno))
+        return status;
+    if (status != JB_OK || (!S_ISDIR(found.type) && !S_ISREG(found.type)))
+        return JB_OK;
     for (size_t i = 0; i < links.count; i++)
         jb_links_add(arena, &request->links, links.items[i]);
     if (!jb_path_within(found.path, "/usr") || strcmp(found.path, "/usr") == 0)
         grant(arena, request, found.path, S_ISDIR(found.type));
+    return JB_OK;
 }
 
-static void grant_rows(jb_arena *arena, jb_request *request, const char *path,
-                       const system_row *rows)
+static jb_status grant_rows(jb_arena *arena, jb_request *request, const char *path,
+                            const system_row *rows, jb_error *err)
 {
     JB_AUTO(jb_fd_drop) int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     jb_listing listing = { .fd = fd };
@@ -93,18 +99,21 @@ static void grant_rows(jb_arena *arena, jb_request *request, const char *path,
             continue;
         if (row->parts) {
             for (jb_bytes rest = jb_str(row->parts), part; jb_text_split(&rest, ' ', &part);)
-                grant_target(arena, request, path,
-                             jb_path_join(arena, row->name, jb_arena_text(arena, part)));
+                JB_TRY(grant_target(arena, request, path,
+                                    jb_path_join(arena, row->name, jb_arena_text(arena, part)),
+                                    err));
         } else if (entry->d_type == DT_DIR || entry->d_type == DT_REG) {
             grant(arena, request, jb_path_join(arena, path, entry->d_name),
                   entry->d_type == DT_DIR);
         } else {
-            grant_target(arena, request, path, entry->d_name);
+            JB_TRY(grant_target(arena, request, path, entry->d_name, err));
         }
     }
+    return errno && !jb_errno_is_absence(errno) ? jb_fail_errno(err, "cannot list %s", path)
+                                                : JB_OK;
 }
 
-void jb_system_defaults(jb_arena *arena, jb_request *request)
+jb_status jb_system_defaults(jb_arena *arena, jb_request *request, jb_error *err)
 {
     request->grants = (jb_grants){
         .compute = { .devices = 1U << JB_CPU,
@@ -118,9 +127,9 @@ void jb_system_defaults(jb_arena *arena, jb_request *request)
     request->grants_program = true;
     jb_strings_add(arena, &request->grants.process.programs, "*");
     if (request->tree)
-        return;
-    grant_rows(arena, request, "/", in_root);
-    grant_rows(arena, request, "/etc", in_etc);
+        return JB_OK;
+    JB_TRY(grant_rows(arena, request, "/", in_root, err));
+    return grant_rows(arena, request, "/etc", in_etc, err);
 }
 
 void jb_system_add_gpu_files(jb_arena *arena, jb_request *request)
@@ -130,7 +139,7 @@ void jb_system_add_gpu_files(jb_arena *arena, jb_request *request)
     if (!request->grants_program || !(request->grants.compute.devices & 1U << JB_GPU))
         return;
     for (size_t i = 0; i < JB_COUNT(folders); i++)
-        grant_target(arena, request, "/", folders[i]);
+        grant_target(arena, request, "/", folders[i], &(jb_error){ 0 });
 }
 
 void jb_system_note_named(jb_request *request)
@@ -150,8 +159,8 @@ void jb_system_note_named(jb_request *request)
 
 void jb_system_display(jb_arena *arena, jb_request *request)
 {
-    grant_target(arena, request, "/etc", "X11/app-defaults");
-    grant_target(arena, request, "/var/cache", "fontconfig");
+    grant_target(arena, request, "/etc", "X11/app-defaults", &(jb_error){ 0 });
+    grant_target(arena, request, "/var/cache", "fontconfig", &(jb_error){ 0 });
 }
 
 static bool grants_any_of(const jb_storage *storage, const char *folder)

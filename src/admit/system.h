@@ -7,7 +7,7 @@
 
 /* Gives a request that has no grants yet the defaults, written out for this host. With an
  * environment they have none of its files. */
-void jb_system_defaults(jb_arena *arena, jb_request *request);
+JB_MUST_USE jb_status jb_system_defaults(jb_arena *arena, jb_request *request, jb_error *err);
 
 /* Where the defaults hold and a Gpu is granted, adds its drivers' files that are outside /usr. */
 void jb_system_add_gpu_files(jb_arena *arena, jb_request *request);

@@ -18,7 +18,7 @@ jb_status jb_doctor_try(jb_arena *arena, jb_doctor_trial wanted, jb_run *run, jb
 {
     jb_request request = { .cwd = "/" };
     jb_grants *grants = &request.grants;
-    jb_system_defaults(arena, &request);
+    JB_TRY(jb_system_defaults(arena, &request, err));
     grants->compute.wall_time_ms =
         wanted.wall_time_ms ? wanted.wall_time_ms : JB_DOCTOR_BACKSTOP_MS;
     lower(&grants->compute.cpu_time_ms, wanted.cpu_time_ms);

@@ -211,7 +211,7 @@ static jb_status apply_all(jb_run_reading *r, const jb_args *args)
             r->applied[r->option] = true;
         }
         if (r->option == JB_OPT_GRANTS && !r->applied[JB_OPT_GRANTS])
-            jb_system_defaults(r->arena, &r->options->request);
+            JB_TRY(jb_system_defaults(r->arena, &r->options->request, r->err));
     }
     return jb_arena_check(r->arena, r->err);
 }

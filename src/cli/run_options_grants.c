@@ -33,7 +33,7 @@ jb_status jb_option_grants_file(jb_run_reading *r)
     jb_json *file = NULL;
     JB_TRY(jb_json_parse_written(r->arena, text, &file, r->err));
     if (jb_grants_file_extends(file))
-        jb_system_defaults(r->arena, &r->options->request);
+        JB_TRY(jb_system_defaults(r->arena, &r->options->request, r->err));
     return jb_grants_read_file(r->arena, file, r->grants, r->err);
 }
 

@@ -36,7 +36,7 @@ static jb_status make_request(const task *t, jb_request *request, jb_error *err)
                            "exec \"$0\" raw unpack --rootless --image ../layout tree 2>log",
                            t->umoci };
     *request = (jb_request){ .cwd = out, .draft = t->draft };
-    jb_system_defaults(arena, request);
+    JB_TRY(jb_system_defaults(arena, request, err));
     for (size_t i = 0; i < JB_COUNT(argv); i++)
         jb_strings_add(arena, &request->argv, argv[i]);
     jb_grants *grants = &request->grants;

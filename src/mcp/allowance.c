@@ -31,7 +31,7 @@ jb_status jb_mcp_allowance_make(jb_arena *arena, const jb_request *server, jb_mc
     jb_origins origins;
     JB_TRY(jb_origins_of(arena, &server->grants.browser.origins, &origins, err));
     jb_request usual = { .tree = server->tree };
-    jb_system_defaults(arena, &usual);
+    JB_TRY(jb_system_defaults(arena, &usual, err));
     usual.grants.compute.wall_time_ms = 30000;
     usual.grants.compute.cpu_time_ms = 60000;
     usual.grants.compute.memory_bytes = JB_GIB;

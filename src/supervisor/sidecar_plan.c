@@ -29,7 +29,7 @@ static jb_status admit(jb_arena *arena, const jb_sidecar_request *wanted, const 
     jb_ports ports = { jb_arena_array(arena, 1, sizeof *ports.items), wanted->port != 0 };
     JB_TRY(jb_arena_check(arena, err));
     *request = (jb_request){ .cwd = "/", .argv = wanted->argv };
-    jb_system_defaults(arena, request);
+    JB_TRY(jb_system_defaults(arena, request, err));
     ports.items[0] = wanted->port;
     request->grants.network.inbound = ports.count > 0;
     request->grants.network.inbound_ports = ports;

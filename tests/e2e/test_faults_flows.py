@@ -1,6 +1,7 @@
 """Whichever system call or allocation fails in a flow, what it acknowledges is kept, a refusal has
 a cause, and the work can be taken up again."""
 
+import json
 import select
 import shutil
 import signal
@@ -127,6 +128,20 @@ def test_s13_a_start(injector):
         run.sh(FILL).ok()
         require(run.kinds() == ["Started", "Executed"], "a wrong record", result)
 
+    sweep_flow(injector, ["durable", "start", run.name], check)
+
+
+def test_s13_no_failed_listing_narrows_a_runs_grants(user_box, probe):
+    run = durables.Run(user_box)
+    injector = Injector(user_box, probe, "calls", like="^(getdents64|openat) [1-4] of task 0$")
+    seen = set()
+
+    def check(result):
+        if result.status == 0:
+            seen.add(str(json.loads(run.lines()[0])["core"]["unit"]["grants"]))
+            require(len(seen) == 1, "other grants", result)
+
+    user_box.joulebox("run", "/bin/true").ok()
     sweep_flow(injector, ["durable", "start", run.name], check)
 
 

@@ -31,7 +31,12 @@ __attribute__((constructor)) static void read_orders(void)
     const char *number = getenv("FAIL_ALLOCATION");
     const char *path = getenv("LIST_ALLOCATIONS");
     doomed = number ? strtol(number, NULL, 10) : 0;
-    list = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+    if (!path)
+        return;
+    /* Far above the numbers that a child gives to its own descriptors. */
+    int low = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    list = fcntl(low, F_DUPFD_CLOEXEC, 900);
+    close(low);
 }
 
 static bool fails(const char *kind, const char *caller)
