@@ -1,6 +1,7 @@
 /* The worker's side: checks a call, begins the visit if need be, and passes it to the driver. */
 #include <sodium.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 
 #include "base/number.h"
@@ -126,7 +127,8 @@ static jb_status begin_visit(const jb_mcp_call *call, jb_error *err)
                        "%d visits may be open at once: call browser_end for one of %s",
                        JB_MCP_HOLDS_MAX, call->crowd);
     uint8_t drawn[sizeof visit.handle / 2];
-    randombytes_buf(drawn, sizeof drawn);
+    if (getrandom(drawn, sizeof drawn, 0) != sizeof drawn)
+        return jb_fail_errno(err, "cannot draw a handle");
     sodium_bin2hex(visit.handle, sizeof visit.handle, drawn, sizeof drawn);
     JB_AUTO(jb_fd_drop) int ours = -1;
     JB_AUTO(jb_fd_drop) int theirs = -1;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/random.h>
 
 #include "base/number.h"
 #include "codec/encoding.h"
@@ -42,9 +43,9 @@ bool jb_id_set_add(jb_arena *arena, jb_id_set *set, jb_id id)
     if (set->count >= set->capacity / 2) {
         jb_id_set larger = { .count = set->count, .capacity = jb_max(64, 2 * set->capacity) };
         larger.slots = jb_arena_array(arena, larger.capacity, sizeof id);
-        if (!larger.slots)
+        arena->failed |= getrandom(larger.key, sizeof larger.key, 0) != sizeof larger.key;
+        if (arena->failed)
             return true;
-        randombytes_buf(larger.key, sizeof larger.key);
         for (size_t i = 0; i < set->capacity; i++)
             if (!is_free(&set->slots[i]))
                 *slot_of(&larger, set->slots[i]) = set->slots[i];

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sodium.h>
+#include <sys/random.h>
 
 #include "base/number.h"
 #include "base/text.h"
@@ -64,8 +65,12 @@ static jb_status start_vnc(jb_display *display, int cancels, jb_error *err)
     static const char letters[] = "abcdefghijkmnopqrstuvwxyzABCDEFGHJKLMNPQRSTUVWXYZ23456789";
     const jb_vnc_request *export = &display->plan->export;
     char line[PASSWORD_LEN + 1] = { [PASSWORD_LEN] = '\n' };
+    uint64_t drawn[PASSWORD_LEN];
+    if (getrandom(drawn, sizeof drawn, 0) != sizeof drawn)
+        return jb_fail_errno(err, "cannot draw a password");
     for (size_t i = 0; i < PASSWORD_LEN; i++)
-        line[i] = letters[randombytes_uniform(sizeof letters - 1)];
+        line[i] = letters[drawn[i] % (sizeof letters - 1)];
+    sodium_memzero(drawn, sizeof drawn);
     display->servers[VNC]->broker.display = display->socket;
     jb_status status = jb_sidecar_start(display->servers[VNC], jb_bytes_of(line, sizeof line),
                                         vnc_is_ready, cancels, err);

@@ -131,9 +131,9 @@ def test_s13_a_start(injector):
     sweep_flow(injector, ["durable", "start", run.name], check)
 
 
-def test_s13_no_failed_listing_narrows_a_runs_grants(user_box, probe):
+def test_s13_no_failed_listing_or_draw_spoils_a_start(user_box, probe):
     run = durables.Run(user_box)
-    injector = Injector(user_box, probe, "calls", like="^(getdents64|openat) [1-4] of task 0$")
+    injector = Injector(user_box, probe, "calls", like="^(getdents64|openat|getrandom) [1-4] .* 0$")
     seen = set()
 
     def check(result):

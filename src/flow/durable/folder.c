@@ -1,8 +1,8 @@
 /* The runs' folders in the state folder: their names, their locks, their making and their end. */
 #include <fcntl.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/random.h>
 
 #include "codec/encoding.h"
 #include "flow/durable/parts.h"
@@ -145,12 +145,14 @@ static void sweep(const jb_durable *run)
     }
 }
 
-static const char *fresh_place(const jb_durable *run)
+static jb_status choose_place(jb_durable *run, jb_error *err)
 {
     uint8_t random[6];
-    randombytes_buf(random, sizeof random);
-    return jb_arena_format(run->arena, "%.40s-%s", run->name,
-                           jb_hex(run->arena, jb_bytes_of(random, sizeof random)));
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        return jb_fail_errno(err, "cannot draw a name");
+    run->setting.place = jb_arena_format(run->arena, "%.40s-%s", run->name,
+                                         jb_hex(run->arena, jb_bytes_of(random, sizeof random)));
+    return jb_arena_check(run->arena, err);
 }
 
 static const char *hidden_name(const jb_durable *run)
@@ -170,7 +172,7 @@ jb_status jb_durable_stage(jb_durable *run, jb_error *err)
     JB_TRY(open_all(run, true, err));
     if (faccessat(run->all.fd, run->name, F_OK, 0) == 0)
         return refuse_twin(run, err);
-    run->setting.place = fresh_place(run);
+    JB_TRY(choose_place(run, err));
     JB_TRY(jb_lock_take(&run->all, "", run->all.fd, LOCK_EX, PATIENCE_US, run->notice, err));
     sweep(run);
     JB_TRY(open_below(run->arena, &run->all, hidden_name(run), true, &run->folder, err));
@@ -204,7 +206,7 @@ jb_status jb_durable_remove(jb_durable *run, jb_error *err)
     bool strayed = !placed || (!jb_durable_has_workspace(run) &&
                                jb_durable_load(run, NULL, err) == JB_OK && !run->record.suspended);
     if (!placed)
-        run->setting.place = fresh_place(run);
+        JB_TRY(choose_place(run, err));
     JB_AUTO(jb_fd_drop)
     int running = openat(run->folder.fd, JB_DURABLE_RUNNING, O_RDWR | O_CLOEXEC);
     if (running >= 0)

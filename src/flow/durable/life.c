@@ -1,5 +1,5 @@
 /* Starting, suspending, resuming and verifying. */
-#include <sodium.h>
+#include <sys/random.h>
 
 #include "flow/durable/parts.h"
 #include "flow/durable/snapshot.h"
@@ -21,7 +21,8 @@ static jb_status start(jb_durable *run, const jb_request *options, jb_error *err
                          .env = set_of(run->arena, &options->env),
                          .passed = set_of(run->arena, &options->passed),
                          .mounts = options->mounts };
-    randombytes_buf(unit.nonce, sizeof unit.nonce);
+    if (getrandom(unit.nonce, sizeof unit.nonce, 0) != sizeof unit.nonce)
+        return jb_fail_errno(err, "cannot draw a nonce");
     if (options->tree) {
         unit.has_manifest = true;
         unit.manifest = options->tree->manifest_id;
