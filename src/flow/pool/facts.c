@@ -10,6 +10,7 @@
 #include "flow/pool/terms.h"
 #include "host/file.h"
 #include "jail/topology.h"
+#include "jail/warm.h"
 
 static void add(jb_buffer *facts, const char *what, const char *value)
 {
