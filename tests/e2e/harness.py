@@ -174,10 +174,11 @@ class Box:
         report, bundle = (self.records / f"{number}.{kind}.json" for kind in ("report", "bundle"))
         ours = ["--report", report, "--bundle", bundle, *["--quiet"] * quiet]
         ours += TIER_OPTIONS[: 1 if "--tier" in args else None]
-        if POOLED and not wrapper and self._serve(ours[4 + quiet :], args, options):
+        pool = POOLED and not wrapper and self._serve(ours[4 + quiet :], args, options)
+        if pool:
             ours.append("--pool")
         process = self.spawn(*wrapper, self.binary, "run", *ours, *args, **options)
-        process.report_path, process.bundle_path = report, bundle
+        process.report_path, process.bundle_path, process.pool = report, bundle, pool
         return process
 
     def run(self, *args, **options):
@@ -210,7 +211,7 @@ class Box:
         shared = {name: options[name] for name in ("cwd", "env") if name in options}
         server = self.spawn(self.binary, "pool", "serve", "--slots", 1, *ours, *args, **shared)
         said = read_line(server.stderr.fileno())
-        return any(words in said for words in ("serving the pool", "served already"))
+        return any(words in said for words in ("serving the pool", "served already")) and server
 
     def _complete(self, start, args, input=None, timeout=TIMEOUT, **options):
         if input is not None:

@@ -147,6 +147,15 @@ def test_files_are_what_they_are_at_the_claim(box):
     assert pool.sh("cat late").ok().out == "came\n"
 
 
+def test_a_grant_that_is_named_through_another_link_is_refused(user_box):
+    folder = user_box.write("../home/far/file", "text").parent
+    (user_box.work / "link").symlink_to(folder.resolve())
+    pool = Pool(user_box, "--read", folder.resolve())
+    refused = user_box.run("--pool", "--read", "link", "cat", "link/file").expect(125)
+    assert f"differ in {user_box.work}/link" in refused.err
+    assert pool.run("cat", folder.resolve() / "file").ok().out == "text"
+
+
 def test_a_working_directory_that_was_made_anew_is_the_new_one(box):
     folder = box.write("in/old").parent
     pool = Pool(box, "--read", box.work, cwd=folder)
@@ -232,6 +241,15 @@ def test_the_unit_ends_with_its_client_and_outlives_its_pool(box):
     unit = descendants(init)
     run.kill()
     wait_until(lambda: all(state_of(pid) in ("", "Z") for pid in [init, *unit]))
+
+
+def test_a_slot_whose_init_is_killed_ends_as_a_failure(user_box):
+    pool = Pool(user_box)
+    (init,) = wait_until(lambda: len(found := descendants(pool.server.pid)) == 1 and found)
+    run = pool.popen("sh", "-c", "echo up; sleep 99")
+    assert run.line() == "up\n"
+    os.kill(init, signal.SIGKILL)
+    assert run.finish().expect(137).outcome == {"kind": "Failed", "signal": 9}
 
 
 def converse(pool, patience=10):

@@ -13,17 +13,13 @@ from harness import REPOSITORY
 pytestmark = pytest.mark.slow
 
 SHARED = "run", "streams", "signals", "terminal", "disguise", "exec_rules", "net_listen", "explain"
-LEFT_OUT = (
-    "summary_is_one_line",  # which names the idle energy too
-    "that_has_stopped_itself",  # it looks for the unit among the run's descendants
-)
 
 
 def test_s15_a_slot_holds_all_that_a_cold_jail_does():
     done = subprocess.run(
         [
             *(sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"),
-            *("-m", "not slow", "-k", f"not ({' or '.join(LEFT_OUT)})"),
+            *("-m", "not slow"),
             *(f"tests/e2e/test_{name}.py" for name in SHARED),
         ],
         cwd=REPOSITORY,

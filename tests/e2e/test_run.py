@@ -7,7 +7,7 @@ import signal
 import pytest
 from evidence import content_id, receipt_of, verify
 from files import names
-from harness import TIER, TIER_OPTIONS
+from harness import POOLED, TIER, TIER_OPTIONS
 
 ANALYSE = """\
 import csv, sys
@@ -17,8 +17,9 @@ with open("total.txt", "w") as out:
     print(total, file=out)
 print("total", total)
 """
+IDLE = r" and [\d.]+ [µm]?J idle" if POOLED else ""
 SUMMARY = (
-    rf"joulebox: completed at {TIER} in [\d.]+ (µs|ms|s), [\d.]+ [µm]?J \(estimated\), "
+    rf"joulebox: completed at {TIER} in [\d.]+ (µs|ms|s), [\d.]+ [µm]?J \(estimated\){IDLE}, "
     r"attestation (?P<id>b3:[\w-]+)…?\n"
 )
 

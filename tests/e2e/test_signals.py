@@ -66,7 +66,8 @@ def test_s5_1_limits_hold_while_a_cancelled_unit_cleans_up(user_box):
 
 def test_a_signal_reaches_a_unit_that_has_stopped_itself(limits_box):
     process = started(limits_box, "trap 'echo cleaned; exit' TERM; echo ready; kill -STOP $$")
-    wait_until(lambda: any(state_of(pid) in ("T", "t") for pid in descendants(process.pid)))
+    parent = process.pool or process
+    wait_until(lambda: any(state_of(pid) in ("T", "t") for pid in descendants(parent.pid)))
     process.terminate()
     assert process.finish(timeout=8).out == "cleaned\n"
 
