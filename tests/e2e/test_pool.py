@@ -254,7 +254,8 @@ def test_a_slot_whose_init_is_killed_ends_as_a_failure(user_box):
 
 def converse(pool, patience=10):
     terminal = Terminal(pool.box.uid)
-    script = 'tty; stty size; read line; echo "got $line"; sleep 99'
+    # It ends on a builtin, since a shell can lose a Ctrl-C that comes while it starts a program.
+    script = 'tty; stty size; read line; echo "got $line"; read line'
     run = pool.popen("sh", "-c", script, **terminal.session)
     terminal.expect(r"/dev/pts/0\s+24 80", patience)
     terminal.type("keys\n")
