@@ -198,8 +198,9 @@ static const char *text_of(const jb_json *object, const char *key)
 static jb_status list_of(const jb_json *object, const char *key, const jb_json **out, jb_error *err)
 {
     *out = jb_json_get(object, key);
-    return *out ? jb_json_expect(*out, JB_JSON_ARRAY, err)
-                : jb_fail(err, JB_E_MALFORMED, "the answer has no %s", key);
+    if (!*out)
+        return jb_fail(err, JB_E_MALFORMED, "the answer has no %s", key);
+    return jb_json_expect(*out, JB_JSON_ARRAY, err);
 }
 
 static jb_status read_texts(jb_arena *arena, const jb_json *object, const char *key,
