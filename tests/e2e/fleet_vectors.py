@@ -1,4 +1,4 @@
-"""Prints conformance/fleets.json. The bundles are the fixture's, and all around them is made here."""
+"""Prints conformance/fleets.json. The bundles are the fixture's, and all else is made here."""
 
 import json
 

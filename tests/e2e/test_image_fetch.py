@@ -121,6 +121,7 @@ def test_a_tree_that_is_too_deep_is_refused_and_cleared_away(user_box):
 def test_what_cannot_be_fetched_safely_is_refused_before_it_is(user_box):
     project = Project(user_box)
     layout = project.layout
+    long_s = "url\u017f"
 
     def with_layer(**members):
         return layout.image(base(), edit=lambda manifest: manifest["layers"][0].update(members))
@@ -128,7 +129,7 @@ def test_what_cannot_be_fetched_safely_is_refused_before_it_is(user_box):
     for image, words in [
         (with_layer(urls=[f"file://{user_box.root}/none"]), "a URL of the image's choice"),
         (with_layer(URLs=[f"file://{user_box.root}/none"]), "may take for another"),
-        (with_layer(**{"url\u017f": [f"file://{user_box.root}/none"]}), "may take for another"),
+        (with_layer(**{long_s: [f"file://{user_box.root}/none"]}), "may take for another"),
         (layout.image(base(), edit=lambda each: each.update(Layers=[])), "may take for another"),
         (with_layer(digest="sha256:../../key.json"), "not a SHA-256 digest"),
         (with_layer(size=1 << 40), "raise JOULEBOX_IMAGE_CACHE"),
