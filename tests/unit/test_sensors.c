@@ -301,6 +301,7 @@ static void test_perf_opens_one_event_a_socket_and_scales_it(void **state)
     /* Each reader's count starts at zero, so no ledger can bound their shares. */
     set_busy(arena, 0);
     jb_meter *meter = start_meter(arena, fake_config(arena, "{}"), JB_S2);
+    usleep(1000); /* the stand-in counts a microjoule in 4 microseconds */
     jb_reading reading = finish_meter(meter, SECOND, SECOND);
     check_method("perf", &reading, "not checked against other runs");
 }
