@@ -75,9 +75,9 @@ def growth(rig: Rig, count: int) -> list[Row]:
 
 def tree(rig: Rig, count: int) -> Row:
     """`fleet prove` fails unless the root that it computes is the record's."""
-    (rig.work / "tree").mkdir()
-    rig.run(rig.tool("fill-fleet", "tree", count))
-    command = rig.tool("joulebox", "fleet", "prove", "tree", "--number", count // 3)
+    (rig.work / "leaves").mkdir()
+    rig.run(rig.tool("fill-fleet", "leaves", count))
+    command = rig.tool("joulebox", "fleet", "prove", "leaves", "--number", count // 3)
     samples = [once(rig, command) for _ in range(2)]
-    shutil.rmtree(rig.work / "tree")
+    shutil.rmtree(rig.work / "leaves")
     return memory_row(f"memory for the root of {count:,} leaves", samples, "none")
