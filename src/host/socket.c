@@ -80,6 +80,13 @@ void jb_socket_tune(int fd)
     jb_socket_set(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+/* Every kernel has Reno, and lets anybody choose it. */
+void jb_socket_unpace(int fd)
+{
+    static const char name[] = "reno";
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, sizeof name - 1);
+}
+
 bool jb_socket_listen(int fd, jb_peer at)
 {
     jb_sockaddr address = jb_sockaddr_of(at, jb_family_of(at.address));

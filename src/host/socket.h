@@ -45,6 +45,10 @@ int jb_socket_state(int fd);
 /* Sets what a relayed socket needs. Those that a listener accepts inherit it. */
 void jb_socket_tune(int fd);
 
+/* For a socket on the jail's loopback, before it connects or listens. A host's default of BBR would
+ * set a timer for each packet there, where nothing can be congested. */
+void jb_socket_unpace(int fd);
+
 JB_MUST_USE bool jb_socket_listen(int fd, jb_peer at);
 
 /* Makes its closing a reset. */

@@ -25,6 +25,8 @@ static int start(const jb_dial *dial, jb_address address)
     JB_AUTO(jb_fd_drop)
     int fd = dial->inside ? jb_jail_socket(dial->inside, family)
                           : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && dial->inside)
+        jb_socket_unpace(fd);
     jb_sockaddr to = jb_sockaddr_of((jb_peer){ address, dial->port }, family);
     return fd >= 0 && (connect(fd, &to.any, to.len) == 0 || errno == EINPROGRESS) ? jb_fd_take(&fd)
                                                                                   : -1;

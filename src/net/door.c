@@ -39,7 +39,10 @@ static bool open_door(jb_doors *doors, jb_door *door, bool v4)
 {
     jb_peer at = { jb_address_localhost(v4), 0 };
     JB_AUTO(jb_fd_drop) int fd = jb_jail_socket(doors->jail, jb_family_of(at.address));
-    if (fd < 0 || !jb_socket_listen(fd, at) || !jb_socket_name(fd, &at) ||
+    if (fd < 0)
+        return false;
+    jb_socket_unpace(fd);
+    if (!jb_socket_listen(fd, at) || !jb_socket_name(fd, &at) ||
         (!door->asked && !(door->asked = calloc(UINT16_MAX + 1, sizeof *door->asked))))
         return false;
     door->at = at;
@@ -55,6 +58,7 @@ int jb_doors_lead_in(jb_doors *doors, const jb_caller *caller, jb_peer *source)
     jb_door *door = &doors->each[v4];
     if (!door->doors && !open_door(doors, door, v4))
         return errno;
+    jb_socket_unpace(caller->socket);
     int result = jb_caller_connect(caller, door->at);
     if (result)
         return result;

@@ -136,6 +136,15 @@ def test_a_writer_learns_that_its_peer_has_gone(user_world):
     assert run(user_world, code).ok().out == "gone\n"
 
 
+def test_a_relayed_socket_is_not_paced(user_world):
+    user_world.serve(7, echo)
+    code = r"""
+        name = dial(7).getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16)
+        print(name.rstrip(b"\0").decode())
+    """
+    assert run(user_world, code).ok().out == "reno\n"
+
+
 def test_urgent_data_does_not_stop_the_stream(user_world):
     user_world.serve(7, lambda client: client.sendall(read_all(client)))
     code = """
