@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import zlib
 from pathlib import Path
 
 import pytest
@@ -15,6 +14,7 @@ import pytest
 pytest.register_assert_rewrite("evidence", "files", "harness", "mcp_client", "model", "world")
 pytest.register_assert_rewrite("durables", "fleets", "tee_verifier")
 
+import cases  # noqa: E402
 from api_server import Authority, serving  # noqa: E402
 from guest_host import host_file  # noqa: E402
 from harness import REPOSITORY, TIER, TIMEOUT, Box  # noqa: E402
@@ -34,18 +34,13 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(items):
-    """TEST_CASES=N keeps N cases of each test, the same every time; 8 N of a seeded one."""
-    most = int(os.environ.get("TEST_CASES", "0"))
-    cases = {}
-    for item in sorted(items, key=lambda item: zlib.crc32(item.nodeid.encode())):
-        cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
-    kept = set()
-    for group in cases.values():
-        seeded = "seed" in group[0].fixturenames
-        kept.update(group[: most * (8 if seeded else 1) or None])
-    items[:] = [item for item in items if item in kept]
+    """Marks before `-m` selects, and samples after it. A sample is drawn from both users' cases."""
+    if "TEST_CASES" not in os.environ and len(USERS) > 1:
+        cases.mark_repeats_slow(items)
+    yield
+    items[:] = cases.sample(items, int(os.environ.get("TEST_CASES", "0")))
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 PATH = "/usr/local/bin:/usr/bin:/bin"
 PYTHON = "/usr/bin/python3"
+SETPRIV = "/usr/bin/setpriv"
 SLOWNESS = int(os.environ.get("TEST_SLOWNESS", "1"))  # an emulated machine needs more patience
 TIER = os.environ.get("TEST_TIER", "S2")  # of the runs that name none
 TIER_OPTIONS = [] if TIER == "S2" else ["--allow-emulation", "--tier", TIER]
@@ -156,10 +157,22 @@ class Box:
         """
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "cwd": self.work}
         defaults |= {"stderr": subprocess.PIPE, "start_new_session": True, "umask": 0o022}
+        variables = self.env | (env or {})
         if self.uid != os.geteuid():
             self._hand_over()
-            defaults |= {"user": self.uid, "group": self.uid, "extra_groups": []}
-        variables = self.env | (env or {})
+            # Popen's own way forks all of pytest, which takes about as long as a run. It is kept
+            # where a preloaded library or a preexec_fn would act on setpriv too.
+            plain = "preexec_fn" not in options and not any(n.startswith("LD_") for n in variables)
+            if plain and argv[0] == self.binary:
+                argv = (
+                    SETPRIV,
+                    f"--reuid={self.uid}",
+                    f"--regid={self.uid}",
+                    "--clear-groups",
+                    *argv,
+                )
+            else:
+                defaults |= {"user": self.uid, "group": self.uid, "extra_groups": []}
         process = Process(
             [str(word) if isinstance(word, int) else word for word in argv],
             env={name: value for name, value in variables.items() if value is not None},

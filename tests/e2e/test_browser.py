@@ -80,6 +80,7 @@ def dump(box, url, *options):
     return box.run(*options, *command, timeout=PATIENCE, quiet=False).ok()
 
 
+@pytest.mark.users_in_turn
 def test_s5_6_chromium_needs_only_its_origin_and_sets_off_nothing(world):
     page = "<form><input type=password></form><script>document.write(6 * 7)</script>"
     serve_site(world, 80, {"/": page})

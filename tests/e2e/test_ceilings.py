@@ -35,7 +35,9 @@ def test_s5_2_max_iops_holds_and_is_attested(disk_box, probe):
     assert result.unit["grants"]["storage"]["max_iops"] == 50
 
 
-@pytest.mark.parametrize("tier", ["S1", "S2", "S3"])
+@pytest.mark.parametrize(
+    "tier", ["S2", *(pytest.param(tier, marks=pytest.mark.slow) for tier in ("S1", "S3"))]
+)
 def test_s5_2_max_read_bps_holds(disk_box, probe, tier):
     options = "--tier", tier, "--write", ".", "--max-read-bps", "1M"
     blocks, _ = rate(disk_box, probe, *options, block=16384)

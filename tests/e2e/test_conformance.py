@@ -56,6 +56,7 @@ def test_s10_the_vectors_are_those_of_the_second_implementation(name):
     assert json.loads((VECTORS / f"{name}.json").read_bytes()) == class_vectors.MAKERS[name]()
 
 
+@pytest.mark.users_in_turn
 def test_s9_s10_each_tier_passes_everything_or_is_not_advertised(box):
     box.run("true").ok()
     state = snapshot(box.state)

@@ -107,6 +107,7 @@ def wheel():
     return data.getvalue()
 
 
+@pytest.mark.users_in_turn
 def test_s5_3_pip_installs_from_a_private_index(box, authority, api):
     if box.host(PYTHON, "-c", "import pip").status:
         pytest.skip("python3-pip is not installed")

@@ -35,6 +35,7 @@ class Export:
         return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False)
 
 
+@pytest.mark.users_in_turn
 def test_s5_7_a_viewer_with_the_password_sees_and_types(box):
     script = """
         xsetroot -solid '#123456'

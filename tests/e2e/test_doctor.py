@@ -11,6 +11,7 @@ def doctor(box, status=0, **options):
     return {check["name"]: check for check in report["checks"]}
 
 
+@pytest.mark.users_in_turn
 def test_every_limit_is_tried_by_the_method_that_a_run_gets(limits_box):
     checks = doctor(limits_box)
     assert not limits_box.state.exists()

@@ -92,6 +92,7 @@ REWRITES = {
 }
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("way", REWRITES)
 def test_s5_5_a_change_during_the_run_is_seen(box, way):
     same_size(box)
@@ -112,6 +113,7 @@ def test_s5_5_a_file_that_somebody_has_mapped_for_writing_is_not_kept(box):
     assert not is_cached(box, victim)
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("damage", ["noise", "cut", "wrong id", "folder", "removed"])
 def test_a_damaged_cache_changes_no_verdict(box, damage):
     victim = cached_victim(box)
@@ -139,6 +141,7 @@ def test_fifty_runs_share_one_small_cache(user_box, probe):
 SPARSE = "printf '#!/bin/sh\\nexit' > /tmp/big; chmod +x /tmp/big; truncate -s {} /tmp/big; "
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize(
     ("limit", "breach"), [("--cpu-time", "cpu_time_ms"), ("--timeout", "wall_time_ms")]
 )
@@ -149,6 +152,7 @@ def test_s5_1_hashing_is_charged_to_the_unit_and_does_not_delay_its_limits(box, 
     assert result.report["usage"]["cpu_us"] < 700_000
 
 
+@pytest.mark.users_in_turn
 def test_s5_1_a_search_of_many_mappings_does_not_delay_the_limits(box):
     code = """
         import ctypes, os
@@ -165,6 +169,7 @@ def test_s5_1_a_search_of_many_mappings_does_not_delay_the_limits(box):
     assert result.report["usage"]["cpu_us"] < 2_000_000 and result.report["denials"] == []
 
 
+@pytest.mark.users_in_turn
 def test_s5_5_a_file_too_large_to_hash_is_denied(box):
     box.sh(SPARSE.format("8193M") + "/tmp/big", *rules(box, "deny")).expect(126)
     box.sh(SPARSE.format("8M") + "/tmp/big", *rules(box, "deny")).ok()

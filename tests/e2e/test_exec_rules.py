@@ -40,6 +40,7 @@ SHELL_WAYS = {
 }
 
 
+@pytest.mark.users_in_turn
 @each_kind
 @pytest.mark.parametrize("way", SHELL_WAYS)
 def test_s5_5_the_bytes_decide_however_they_are_reached(box, kind, way):
@@ -91,6 +92,7 @@ CALL_WAYS = {
 }
 
 
+@pytest.mark.users_in_turn
 @each_kind
 @pytest.mark.parametrize("way", CALL_WAYS)
 def test_s5_5_a_denied_call_fails_with_eacces(box, kind, way):
@@ -110,6 +112,7 @@ def test_s5_5_what_was_loaded_is_killed_when_the_call_could_not_be_judged(box, k
     assert denied_ids(result) == {id_of(box.work / "bin/bad")}
 
 
+@pytest.mark.users_in_turn
 @each_kind
 @pytest.mark.parametrize("what", ["path", "file"])
 def test_s5_5_a_swap_after_the_check_gains_nothing(box, probe, kind, what):
@@ -319,6 +322,7 @@ def test_s5_5_reading_cannot_be_made_to_imply_executing(one_box):
     assert one_box.python(code).ok().out.split() == ["ok"] * 3
 
 
+@pytest.mark.users_in_turn
 @each_kind
 def test_a_compiler_works_under_each_kind_of_list(box, kind):
     box.write("src/main.c", "int main(void) { return 0; }")

@@ -31,6 +31,7 @@ def converge(box, *argv, options=(), rounds=1):
     return box.run(*options, "--", *argv).ok()
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize(
     ("script", "given", "remedy"),
     [
@@ -110,6 +111,7 @@ def test_ordinary_searches_are_left_out(box, argv):
     assert remedies(result) == [] and "nothing was denied" in result.err
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("given", [[], ["--read", "."]], ids=["unseen", "read"])
 @shares_a_kernel
 def test_a_socket_is_listed_if_the_run_failed_without_it(storage_box, given):

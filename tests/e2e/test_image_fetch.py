@@ -41,6 +41,7 @@ def test_s14_a_part_that_does_not_have_its_digest_is_refused(user_box, part):
     project.sh("true").ok()
 
 
+@pytest.mark.users_in_turn
 def test_s14_a_registry_serves_tags_pins_and_dockers_format(box):
     project = Project(box)
     layout = project.layout

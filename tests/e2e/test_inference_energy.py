@@ -9,6 +9,7 @@ def joules(result):
     return result.report["energy"][0]["estimated_uj"] / 1e6
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("work", ["burn", "burn_in_child"])
 def test_s5_4_the_servers_work_is_in_the_receipt(box, work):
     server = StubServer(box)
@@ -51,6 +52,7 @@ def test_a_run_that_was_killed_takes_no_share(user_box):
     assert charged_s(live.finish(b"\n").ok()) >= 0.29
 
 
+@pytest.mark.users_in_turn
 def test_s5_1_a_breach_of_the_budget_ends_the_run_and_cancels_the_request(box):
     server = StubServer(box)
     budget = 2 * joules(client(box, "ask({'work': 'burn', 'seconds': 0.1})").ok())

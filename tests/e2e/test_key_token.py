@@ -26,6 +26,7 @@ def fault(token, tools):
     return file
 
 
+@pytest.mark.users_in_turn
 def test_s7_4_the_key_is_made_in_the_token_and_signs_there(box):
     token = Token(box)
     made = token.key("init").ok()

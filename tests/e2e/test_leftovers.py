@@ -51,6 +51,7 @@ def test_a_run_that_ends_leaves_nothing(limits_box, reaped, options, last, statu
     assert list(limits_box.work.iterdir()) == []
 
 
+@pytest.mark.users_in_turn
 def test_sigkill_at_any_moment_leaves_nothing(limits_box, reaped):
     before = mounts()
     chance = random.Random(1)

@@ -28,6 +28,7 @@ def assert_completed(result):
     assert result.outcome == {"kind": "Completed"}
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("kind", ["spin", "pair", "unwaited", "fleeting", "fleeting-threads"])
 def test_s5_1_cpu_time_is_that_of_the_whole_tree(limits_box, load, kind):
     result = limits_box.run("--cpu-time", "300ms", load, kind, 3000)
@@ -35,6 +36,7 @@ def test_s5_1_cpu_time_is_that_of_the_whole_tree(limits_box, load, kind):
     assert 300_000 <= result.report["usage"]["cpu_us"] < 580_000
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("kind", ["pair", "unwaited", "fleeting"])
 def test_s5_1_cpu_time_within_the_limit_is_counted_once(limits_box, load, kind):
     result = limits_box.run("--cpu-time", "2s", load, kind, 200)
@@ -42,12 +44,14 @@ def test_s5_1_cpu_time_within_the_limit_is_counted_once(limits_box, load, kind):
     assert 200_000 <= result.report["usage"]["cpu_us"] < 390_000
 
 
+@pytest.mark.users_in_turn
 def test_s5_1_sleeping_takes_no_cpu_time(limits_box, load):
     result = limits_box.run("--cpu-time", "100ms", load, "spin", 0, 400)
     assert_completed(result)
     assert result.report["usage"]["wall_us"] >= 400_000
 
 
+@pytest.mark.users_in_turn
 def test_s5_1_wall_time_ends_processes_in_other_sessions(limits_box):
     started = time.monotonic()
     result = limits_box.sh("setsid sleep 20 & sleep 20; echo done", "--timeout", "300ms")
@@ -55,6 +59,7 @@ def test_s5_1_wall_time_ends_processes_in_other_sessions(limits_box):
     assert_breach(result, "wall_time_ms")
 
 
+@pytest.mark.users_in_turn
 def test_s5_1_wall_time_ends_a_unit_that_stopped_itself(limits_box):
     assert_breach(limits_box.sh("kill -STOP $$; echo done", "--timeout", "200ms"), "wall_time_ms")
 
@@ -66,11 +71,13 @@ def test_s5_1_a_unit_that_ends_in_time_is_not_kept_waiting(limits_box):
 MEMORY_KINDS = ["heap", "spread", "tmp", "unlinked", "memfd", "sysv", "shared", "leaderless"]
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("kind", MEMORY_KINDS)
 def test_s5_1_memory_counts_wherever_it_is_kept(limits_box, load, kind):
     assert_breach(limits_box.run("--memory", "32M", load, kind, 64, LONG_HOLD_MS), "memory_bytes")
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("kind", [*MEMORY_KINDS, "forked", "vforked"])
 def test_s5_1_memory_within_the_limit_is_counted_once(limits_box, load, kind):
     result = limits_box.run("--memory", "40M", load, kind, 24, BRIEF_HOLD_MS)
@@ -95,10 +102,12 @@ def test_s5_1_a_childs_excess_of_memory_ends_the_whole_unit(limits_box, load):
     assert_breach(limits_box.sh(script, "--read", load, "--memory", "32M"), "memory_bytes")
 
 
+@pytest.mark.users_in_turn
 def test_s5_1_address_space_is_not_memory(limits_box, load):
     assert_completed(limits_box.run("--memory", "32M", load, "reserved", 2048, BRIEF_HOLD_MS))
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("kind", ["read", "map"])
 def test_s5_1_the_page_cache_is_no_breach(limits_box, load, kind):
     file = limits_box.write("sparse")
@@ -148,10 +157,12 @@ def test_s5_1_the_energy_budget_ends_a_busy_unit(limits_box, load):
     assert 300_000 <= result.report["energy"][0]["estimated_uj"] < 3_000_000
 
 
+@pytest.mark.users_in_turn
 def test_s5_1_the_energy_budget_spares_a_sleeper(limits_box, load):
     assert_completed(limits_box.run("--energy", "0.3J", load, "spin", 0, BRIEF_HOLD_MS))
 
 
+@pytest.mark.users_in_turn
 def test_s6_2_the_estimate_is_plausible_and_says_what_it_is(limits_box, load):
     report = limits_box.run(load, "spin", 200).ok().report
     (energy,) = report["energy"]
@@ -161,6 +172,7 @@ def test_s6_2_the_estimate_is_plausible_and_says_what_it_is(limits_box, load):
     assert 0.5 < watts < 50
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize(
     ("limit", "breach"),
     [

@@ -287,6 +287,7 @@ def test_what_the_browser_says_is_bounded_and_not_believed(user_box, fault, word
     user_box.joulebox("verify", "last").ok()
 
 
+@pytest.mark.users_in_turn
 def test_s5_6_an_agent_fills_in_a_form_and_gets_evidence_of_it_all(world):
     pages = {"/": SHOP, "/long": f"<p>{LONG}<p id=last>the end", "/odd": ODD}
     heard, secure = serve_site(world, 80, pages), serve_site(world, 443)

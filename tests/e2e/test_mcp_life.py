@@ -77,6 +77,7 @@ def test_progress_rises_only_for_a_token_and_stops_with_the_result(user_box):
     assert told == [("t", n + 1) for n in range(len(told))]
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("first", ["", "trap '' TERM;"], ids=["willing", "stubborn"])
 def test_a_cancelled_run_is_sealed_and_not_answered(box, first):
     stage = Stage(box)
@@ -103,6 +104,7 @@ def test_a_cancellation_at_any_moment_harms_no_other_call(user_box):
     user_box.joulebox("log", "verify").ok()
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("how", ["stdin ends", "stdout closes", "SIGTERM", "SIGKILL"])
 def test_a_client_that_vanishes_leaves_a_sealed_run_and_nothing_else(box, how):
     stage = Stage(box, listen=False)

@@ -51,6 +51,7 @@ CLIENTS = {
 }
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("client", CLIENTS)
 def test_s5_3_https(world, site, client):
     assert run(world, *CLIENTS[client]).out == "hello\n"
@@ -127,6 +128,7 @@ def test_s5_3_git_over_ssh(world):
     assert (world.box.work / "repository/file").read_text() == "hello\n"
 
 
+@pytest.mark.users_in_turn
 def test_s5_3_pip_install(world, site):
     (site / "simple/tiny").mkdir(parents=True)
     with zipfile.ZipFile(site / "simple/tiny/tiny-1-py3-none-any.whl", "w") as wheel:
@@ -139,6 +141,7 @@ def test_s5_3_pip_install(world, site):
     assert (world.box.work / "lib/tiny.py").read_text() == "# hello\n"
 
 
+@pytest.mark.users_in_turn
 def test_s5_3_npm_install(world, site):
     npm = installed("npm")
     package = {"name": "tiny", "version": "1.0.0"}

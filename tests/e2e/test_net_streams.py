@@ -159,6 +159,7 @@ def test_urgent_data_does_not_stop_the_stream(user_world):
     run(user_world, code).ok()
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("size", [5, 16 << 20])
 def test_what_the_unit_wrote_last_is_delivered(world, size):
     heard = queue.Queue()
@@ -278,6 +279,7 @@ def test_a_failure_after_a_connect_that_did_not_wait_is_a_reset(user_world):
     assert "cannot reach a.test:7: Connection refused" in result.err
 
 
+@pytest.mark.users_in_turn
 def test_a_thousand_connections_under_the_usual_limit(world, many_descriptors):
     world.serve(7, echo)
     code = """

@@ -83,6 +83,7 @@ def test_s8_time_randomness_variables_folders_and_denials_are_replayed(user_box,
         expect_same(box, box.run("--journal", "j", *args, input=b"xy").ok(), tool)
 
 
+@pytest.mark.users_in_turn
 def test_s8_a_replay_changes_no_file_key_or_log(box, tools, tool):
     kv = compiled(tools, "kv")
     box.write("old")

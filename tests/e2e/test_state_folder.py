@@ -25,6 +25,7 @@ def expect_same_key_and_valid_log(box, key):
     box.joulebox("log", "verify").ok()
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("folder", ["a/b", "a", "."])
 @pytest.mark.parametrize(
     "options",

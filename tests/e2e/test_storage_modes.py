@@ -70,11 +70,13 @@ def check_modes(box, modes, granted, steps, *more_options):
     assert snapshot(box.work) == snapshot(twin)
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("modes", MODES)
 def test_s5_2_a_folder_allows_exactly_its_modes(storage_box, modes):
     check_modes(storage_box, modes, ["."], ON_A_FILE | NEW_NAMES | ON_A_FOLDER)
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("modes", MODES)
 def test_s5_2_a_file_allows_exactly_its_modes_and_nothing_beside_it(storage_box, modes):
     check_modes(storage_box, modes, FILES, ON_A_FILE | BESIDE | {"read('move')": NEVER})

@@ -20,6 +20,7 @@ def test_a_mounted_folder_can_be_the_working_directory(box, at, grants):
     box.joulebox("verify", "last").ok()
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("at", ["/workspace", "/tmp/project"])
 @pytest.mark.parametrize(
     "grants, allowed",

@@ -86,6 +86,7 @@ WAYS_TO_WRITE = [
 ]
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("around", [[], ["--read", "."]], ids=["alone", "in-a-readable-folder"])
 @pytest.mark.parametrize("exists", [False, True], ids=["new", "existing"])
 def test_ordinary_tools_write_the_one_file_that_is_granted(box, around, exists):

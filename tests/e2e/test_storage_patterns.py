@@ -65,6 +65,7 @@ def test_a_shell_expands_a_pattern_that_is_granted_only_for_deleting(box):
     assert names(box.work) == ["kept"]
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("path", [".env", "sub/a.key", ".git/hooks/hook"])
 def test_s5_2_a_carved_file_cannot_be_changed_in_any_way(box, path):
     box.write(path, "old")

@@ -80,6 +80,7 @@ def allows(answer, step, kind, needs):
     return not needs & ~modes and not (moves and (widens or not modes_there & WRITE))
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("seed", SEEDS)
 def test_s5_2_the_jail_does_what_the_policy_says(storage_box, policy, seed, monkeypatch):
     box = storage_box

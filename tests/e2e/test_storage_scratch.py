@@ -29,6 +29,7 @@ rm "$program"
 """
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize(
     "grants",
     [

@@ -126,6 +126,7 @@ def test_dev_tty_is_the_callers_own_terminal(user_box):
     assert user_box.python(code, *CARVED).ok().out == "mine\n"
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("fifo", ["fifo", "/tmp/fifo"])
 def test_an_open_of_a_fifo_waits_for_its_other_end(box, fifo):
     script = f"""
@@ -158,6 +159,7 @@ def landlock(request, probe):
     return {"LD_PRELOAD": preload, "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize(
     "grants",
     [

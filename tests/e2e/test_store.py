@@ -49,6 +49,7 @@ def test_s6_1_fifty_first_runs_at_once_share_one_key_and_no_number(box):
     assert {entry["sequence"]: entry["attestation_id"] for entry in logged(box)} == sealed
 
 
+@pytest.mark.users_in_turn
 def test_s6_1_kills_at_any_moment_lose_no_finished_run(box):
     started = time.monotonic()
     finished = [box.run("true").ok()]

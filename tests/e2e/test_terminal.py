@@ -180,6 +180,7 @@ def test_a_hangup_cancels_the_run(start, terminal):
     assert process.finish(timeout=8).outcome == CANCELLED
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("ending", ["exit", "crash", "breach", "signal"])
 def test_the_terminals_modes_are_restored(start, terminal, ending):
     before = terminal.modes
@@ -258,6 +259,7 @@ def start_ticking(box, shell, tier, redirection=""):
     return box.work / "ticks"
 
 
+@pytest.mark.users_in_turn
 @tiers
 @pytest.mark.parametrize("redirection", ["", "</dev/null"], ids=["typed", "no-input"])
 def test_ctrl_z_freezes_the_whole_unit_until_fg(limits_box, shell, terminal, tier, redirection):
@@ -305,6 +307,7 @@ def test_a_program_that_takes_ctrl_z_as_a_key_can_stop_itself(shell, terminal, t
     assert "56" in shell.command("fg")
 
 
+@pytest.mark.users_in_turn
 @tiers
 def test_a_stopped_run_goes_on_with_bg_and_ends_with_kill(limits_box, shell, terminal, tier):
     ticks = start_ticking(limits_box, shell, tier)
@@ -376,6 +379,7 @@ def test_a_unit_in_a_pipeline_gets_the_keyboard_when_it_reads(shell, terminal):
     terminal.expect("<hello>\r\n")
 
 
+@pytest.mark.users_in_turn
 @pytest.mark.parametrize("caller", [".", "bash", "sh"])
 @pytest.mark.parametrize("redirection", ["", "</dev/null"], ids=["typed", "no-input"])
 def test_ctrl_c_ends_a_loop_of_runs(limits_box, shell, terminal, caller, redirection):

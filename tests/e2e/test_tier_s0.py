@@ -93,6 +93,7 @@ def test_s5_5_exec_is_refused(box, tier):
     ]
 
 
+@pytest.mark.users_in_turn
 @both
 @pytest.mark.parametrize(
     ("limit", "load", "breach"),
@@ -109,6 +110,7 @@ def test_s5_1_limits_hold_on_the_whole_tree(limits_box, probe, tier, limit, load
     assert result.expect(124).outcome["breach"] == breach
 
 
+@pytest.mark.users_in_turn
 @both
 def test_s5_1_the_hosts_processes_count_towards_no_limit(limits_box, probe, tier):
     limits_box.spawn("sleep", 60)
@@ -120,6 +122,7 @@ def test_s5_1_the_hosts_processes_count_towards_no_limit(limits_box, probe, tier
     assert limits_box.run(*options, "forked", 12, 200).ok().out == "done\n"
 
 
+@pytest.mark.users_in_turn
 @both
 @pytest.mark.parametrize("end", ["exit", "cancel", "kill joulebox", "kill init", "kill both"])
 def test_nothing_survives_and_nothing_else_is_touched(limits_box, tier, end):

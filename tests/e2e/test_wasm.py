@@ -78,6 +78,7 @@ def test_s2_2_pauses_of_the_garbage_collector_are_not_fuel(user_box):
     assert fuel("(drop (memory.grow (i32.const 2000)))", 124, "--memory", "64M") <= whole + 4
 
 
+@pytest.mark.users_in_turn
 def test_s5_1_each_way_to_end_has_its_own_outcome(limits_box, tool):
     def trap(text):
         return 134, {"kind": "Failed", "trap": text}
@@ -121,6 +122,7 @@ def test_a_signal_cancels_it(user_box, tool):
     assert process.finish().expect(143).outcome == {"kind": "Terminated", "breach": "cancelled"}
 
 
+@pytest.mark.users_in_turn
 def test_s5_2_storage_is_held_to_modes_patterns_and_carve_outs(storage_box, tool):
     box = storage_box
     for name in ("in/a.txt", "in/b.key", "out/old"):

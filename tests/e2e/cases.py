@@ -1,0 +1,41 @@
+"""Chooses among the cases of each test."""
+
+import zlib
+
+import pytest
+
+
+def by_test(items):
+    tests = {}
+    for item in items:
+        tests.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    return tests.values()
+
+
+def sample(items, most):
+    """`most` cases of each test, the same every time, and 8 times as many of a seeded one."""
+    kept = set()
+    for group in by_test(sorted(items, key=lambda item: zlib.crc32(item.nodeid.encode()))):
+        seeded = "seed" in group[0].fixturenames
+        kept.update(group[: most * (8 if seeded else 1) or None])
+    return [item for item in items if item in kept]
+
+
+def mark_repeats_slow(items):
+    """Leaves each case of a `users_in_turn` test quick for one user, and slow for the other.
+
+    Root gets the host's cgroups, since only root is sure to have any. Otherwise the users
+    alternate from case to case, and swap between the two places of `storage_box`.
+    """
+    for group in by_test(item for item in items if item.get_closest_marker("users_in_turn")):
+        numbers = {}
+        for item in group:
+            params = dict(item.callspec.params)
+            user, place = params.pop("uid"), params.pop("storage_box", None)
+            if "limits_box" in params:
+                roots_turn = params["limits_box"] == "host-cgroups"
+            else:
+                number = numbers.setdefault(repr(params), len(numbers))
+                roots_turn = (number + (place == "/var/tmp")) % 2 == 1
+            if roots_turn != (user == "root"):
+                item.add_marker(pytest.mark.slow)
