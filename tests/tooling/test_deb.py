@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import pytest
+from crates import stand_in_for
 from installed import AS_NOBODY, ROOT, main_job, run
 
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
@@ -49,8 +50,10 @@ read -r _
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
     folder = tmp_path_factory.mktemp("deb")
-    quick = os.environ | {"DPKG_DEB_COMPRESSOR_TYPE": "none"}
-    run(ROOT / "packaging/deb/build", folder, env=quick)
+    variables = stand_in_for(tmp_path_factory.mktemp("cargo"), ROOT / "build/libwasmtime.so")
+    variables |= {"DEBFULLNAME": "A Name", "DEBEMAIL": "Another <a@example.org>"}
+    variables |= {"DPKG_DEB_COMPRESSOR_TYPE": "none"}
+    run(ROOT / "packaging/deb/build", folder, env=variables)
     (package,) = folder.iterdir()
     return package
 
@@ -120,6 +123,8 @@ def test_it_has_all_that_is_installed_and_names_what_it_needs_and_holds(package)
     assert "blake3" in run("dpkg-deb", "--field", package, "Depends", "Built-Using")
     embedded = run("dpkg-deb", "--field", package, "Built-Using").count("(=")
     assert len(re.findall(r"embedded/.*\.copyright", listed)) == embedded > 0
+    assert "embedded/wasmtime-crates.notices" in listed
+    assert run("dpkg-deb", "--field", package, "Maintainer") == "A Name <a@example.org>\n"
 
 
 def test_the_apparmor_profile_waits_for_a_parser_that_can_read_it(system):
