@@ -165,6 +165,10 @@ int jb_command_log(jb_arena *arena, char *const *argv)
         jb_say("the only word that `log` takes is `verify`; `joulebox show ID` prints one run");
         return JB_EXIT_USAGE;
     }
+    if (args.words.count && jb_usage_has(&args, ALL)) {
+        jb_say("--all is for the list: `log verify` always checks every run");
+        return JB_EXIT_USAGE;
+    }
     jb_id head;
     const jb_id *kept = NULL;
     if (read_head(&args, &head, &kept, &err) != JB_OK)

@@ -44,6 +44,10 @@ static jb_status check(jb_arena *arena, const char *path, const jb_manifest *man
     if (jb_signed_open(arena, wrapped ? wrapped : document, trust.keys.items, trust.keys.count,
                        &opened, err) != JB_OK)
         return err->status;
+    const jb_json *profile = jb_json_get(opened.core, "profile");
+    if (!profile || profile->kind != JB_JSON_TEXT ||
+        !jb_bytes_are(profile->text, JB_MANIFEST_PROFILE))
+        return jb_fail(err, JB_E_MALFORMED, "not a manifest of profile " JB_MANIFEST_PROFILE);
     if (!jb_id_equal(opened.id, manifest->id))
         return jb_fail(err, JB_E_DENIED, "the environment has drifted: %s was signed, and it is %s",
                        jb_id_format(opened.id).text, jb_id_format(manifest->id).text);

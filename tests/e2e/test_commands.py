@@ -54,6 +54,10 @@ def test_an_unknown_option_is_named(user_box, command):
     assert "--frobnicate" in result.expect(125 if command == "run" else 2).err
 
 
+def test_log_verify_takes_no_option_of_the_list(user_box):
+    assert "--all" in user_box.joulebox("log", "verify", "--all").expect(2).err
+
+
 @pytest.mark.users_in_turn
 def test_doctor_finds_that_this_host_works_and_logs_no_run(limits_box):
     checks = limits_box.joulebox("doctor", "--json").ok().json["checks"]

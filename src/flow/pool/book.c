@@ -56,6 +56,8 @@ jb_status jb_pool_book_read(const jb_folder *folder, jb_pool_page *out, jb_error
         jb_pool_page_parse(&arena, book, out, err) == JB_OK)
         return JB_OK;
     jb_error_prefix(err, "%s/" BOOK_NAME, folder->path);
+    if (err->status == JB_E_UNSUPPORTED)
+        return jb_error_append(err, "use the version of joulebox that made it");
     return jb_error_append(err, "remove its last line, or move it away to start from zero");
 }
 
