@@ -17,6 +17,9 @@
 #include "host/file.h"
 #include "supervisor/wasm.h"
 
+/* Writes end at multiples of this, so that the page cache can take them in large folios. */
+enum { STRIDE_BYTES = JB_WASM_BLOCK_BYTES };
+
 struct jb_recorder {
     const char *path, *folder_path;
     int folder, file;
@@ -37,7 +40,8 @@ struct jb_recorder {
     uint64_t stored_bytes, sent_bytes;
     jb_error err;
     jb_id hash; /* of the last entry */
-    uint8_t held[JB_WASM_BLOCK_BYTES];
+    size_t held_bytes;
+    uint8_t held[STRIDE_BYTES + JB_WASM_BLOCK_BYTES];
 };
 
 jb_status jb_recorder_admits(const jb_plan *plan, jb_error *err)
@@ -106,15 +110,19 @@ jb_status jb_recorder_open(jb_arena *arena, const jb_plan *plan, const char *pat
     return JB_OK;
 }
 
-/* Writes the `len` bytes of chained entries that are held. */
-static jb_status store(jb_recorder *r, size_t len, jb_error *err)
+/* Writes the chained entries that are held, as far as a multiple of `stride` in the file. */
+static jb_status store(jb_recorder *r, size_t stride, jb_error *err)
 {
-    if (r->stored_bytes + len > JB_JOURNAL_MAX_GIB * JB_GIB)
+    uint64_t end = r->stored_bytes + r->held_bytes;
+    size_t len = jb_left(r->held_bytes, end % stride);
+    if (end > JB_JOURNAL_MAX_GIB * JB_GIB)
         return jb_fail(err, JB_E_DENIED, "it grew past %d GiB, the most for a journal",
                        JB_JOURNAL_MAX_GIB);
     if (!jb_fd_write(r->file, jb_bytes_of(r->held, len)))
         return jb_fail_errno(err, "cannot be written");
     r->stored_bytes += len;
+    r->held_bytes -= len;
+    memmove(r->held, r->held + len, r->held_bytes);
     /* The disk works meanwhile, so that little is left to wait for at the end. */
     if (r->stored_bytes - r->sent_bytes >= 4 * JB_MIB) {
         sync_file_range(r->file, (off_t)r->sent_bytes, (off_t)(4 * JB_MIB), SYNC_FILE_RANGE_WRITE);
@@ -125,9 +133,10 @@ static jb_status store(jb_recorder *r, size_t len, jb_error *err)
 
 static jb_status store_own(jb_recorder *r, const jb_journal_entry *entry, jb_error *err)
 {
-    size_t len = jb_journal_encode(entry, r->held);
-    r->hash = jb_journal_link(r->hash, r->held, len);
-    return store(r, len, err);
+    size_t len = jb_journal_encode(entry, r->held + r->held_bytes);
+    r->hash = jb_journal_link(r->hash, r->held + r->held_bytes, len);
+    r->held_bytes += len;
+    return store(r, 1, err);
 }
 
 static jb_status ring_broken(jb_error *err)
@@ -142,7 +151,7 @@ static bool copy_out(const jb_recorder *r, size_t offset, void *out, size_t len)
 
 static jb_status store_block(jb_recorder *r, uint32_t len, jb_error *err)
 {
-    uint8_t *block = r->held;
+    uint8_t *block = r->held + r->held_bytes;
     size_t index = r->taken % JB_WASM_BLOCKS;
     if (!len || len > JB_WASM_BLOCK_BYTES ||
         !copy_out(r, offsetof(jb_wasm_ring, blocks) + index * JB_WASM_BLOCK_BYTES, block, len))
@@ -155,7 +164,8 @@ static jb_status store_block(jb_recorder *r, uint32_t len, jb_error *err)
             return ring_broken(err);
         r->hash = jb_journal_link(r->hash, block + len - before, before - entries.rest.len);
     }
-    return store(r, len, err);
+    r->held_bytes += len;
+    return store(r, STRIDE_BYTES, err);
 }
 
 /* The timeout covers a request to stop that comes just before the wait. */
@@ -194,7 +204,7 @@ static jb_status take_rest(jb_recorder *r, jb_error *err)
 static jb_status record(jb_recorder *r, jb_error *err)
 {
     r->hash = jb_journal_begin(r->held);
-    JB_TRY(store(r, JB_JOURNAL_TAG_BYTES, err));
+    r->held_bytes = JB_JOURNAL_TAG_BYTES;
     JB_TRY(store_own(r, &r->start, err));
     while (!r->stopping)
         if (await_block(r, true))
