@@ -54,16 +54,6 @@ def output_of(data):
     return {"id": content_id(data), "sha256_hex": hashlib.sha256(data).hexdigest()}
 
 
-def signed(core, seed):
-    key = SigningKey(seed)
-    return {
-        "core": core,
-        "content_sha256_hex": hashlib.sha256(jcs(core)).hexdigest(),
-        "signature_hex": key.sign(jcs(core)).signature.hex(),
-        "public_key_hex": bytes(key.verify_key).hex(),
-    }
-
-
 def statement_of(receipt):
     core = receipt["core"]
     bundles = [step["bundle"] for step in core["steps"]]

@@ -1,8 +1,12 @@
 """Chooses among the cases of each test."""
 
+import os
+import subprocess
+import sys
 import zlib
 
 import pytest
+from harness import REPOSITORY
 
 
 def by_test(items):
@@ -19,6 +23,24 @@ def sample(items, most):
         seeded = "seed" in group[0].fixturenames
         kept.update(group[: most * (8 if seeded else 1) or None])
     return [item for item in items if item in kept]
+
+
+def expect_a_sample_to_pass(files, *options, **variables):
+    """Runs one case of each quick test in these files, in a pytest with these variables."""
+    done = subprocess.run(
+        [
+            *(sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"),
+            *("-m", "not slow", *options),
+            *(f"tests/e2e/test_{name}.py" for name in files),
+        ],
+        cwd=REPOSITORY,
+        env=os.environ | {"TEST_CASES": "1", "TEST_SLOWNESS": "3"} | variables,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    print(done.stdout[-20000:])
+    assert done.returncode == 0
 
 
 def mark_repeats_slow(items):

@@ -18,6 +18,7 @@ import cases  # noqa: E402
 from api_server import Authority, serving  # noqa: E402
 from guest_host import host_file  # noqa: E402
 from harness import REPOSITORY, TIER, TIMEOUT, Box  # noqa: E402
+from wasm import compiled  # noqa: E402
 from world import World, make_certificate  # noqa: E402
 
 ORDINARY_UID = 54321
@@ -86,6 +87,12 @@ def probe(tools):
         return program
 
     return build
+
+
+@pytest.fixture
+def tool(tools):
+    """guests/tool.c, as WebAssembly."""
+    return compiled(tools, "tool")
 
 
 @pytest.fixture(params=USERS)

@@ -6,9 +6,8 @@ import struct
 import cbor2
 import durables
 import evidence
-from builds import signed
 from durables import FILE, FOLDER, LINK, PIPE, Chain, digest_of, entry, folder, reference
-from evidence import base64url, blake3, content_id, in_byte_order, jcs, prefixed
+from evidence import base64url, blake3, content_id, in_byte_order, jcs, prefixed, signed
 from nacl.signing import SigningKey
 
 SEED, OTHER_SEED, STRANGER = (bytes(range(first, first + 32)) for first in (0, 32, 64))
@@ -38,16 +37,8 @@ EMPTY = reference(folder())
 LARGE = {"files": content_id(b"a folder"), "entries": 3, "bytes": 10**9}
 
 
-def host_id(seed):
-    number, digits = int.from_bytes(b"\xed\x01" + bytes(SigningKey(seed).verify_key), "big"), ""
-    while number:
-        number, digit = divmod(number, 58)
-        digits = evidence.BASE58[digit] + digits
-    return "did:key:z" + digits
-
-
 def envelope(claims, seed):
-    protected = cbor2.dumps({1: -8, 4: host_id(seed).encode()})
+    protected = cbor2.dumps({1: -8, 4: evidence.did_key(seed).encode()})
     payload = cbor2.dumps(in_byte_order(claims))
     signature = SigningKey(seed).sign(cbor2.dumps(["Signature1", protected, b"", payload]))
     wire = cbor2.dumps(cbor2.CBORTag(18, [protected, {}, payload, signature.signature]))
@@ -55,7 +46,7 @@ def envelope(claims, seed):
 
 
 def bundle_of(unit, challenge, energy_uj, at_us, seed):
-    host, unit_id = host_id(seed), content_id(jcs(unit))
+    host, unit_id = evidence.did_key(seed), content_id(jcs(unit))
     claims = {"sandbox_receipt": "sandbox/1", "steward": host, "unit_id": unit_id, "tier": "S2"}
     claims |= {"sequence": 1, "nonce": challenge.hex(), "total": {"estimated_uj": energy_uj}}
     claims["devices"] = [{"class": "Cpu", "provenance": "Estimator", "estimated_uj": energy_uj}]
@@ -92,7 +83,7 @@ class Story(Chain):
         unit |= {"grants": grants | {"storage": storage}} | dict(ran)
         bundle = bundle_of(unit, digest_of(head or self.head), energy_uj, self.at_us, self.seed)
         self.executed_uj += energy_uj
-        right = {"attestation_id": evidence.verify(bundle, host_id(self.seed))}
+        right = {"attestation_id": evidence.verify(bundle, evidence.did_key(self.seed))}
         return self.add("Executed", bundle=bundle, **right | {"estimated_uj": energy_uj} | members)
 
     def suspend(self, snapshot=LARGE):
@@ -246,7 +237,7 @@ def invalid_snapshots():
 def vectors():
     return {
         "test_seed_hex": SEED.hex(),
-        "host_ids": [host_id(SEED), host_id(OTHER_SEED)],
+        "host_ids": [evidence.did_key(SEED), evidence.did_key(OTHER_SEED)],
         "valid": valid_records(),
         "invalid": invalid_records(),
         "valid_snapshots": valid_snapshots(),

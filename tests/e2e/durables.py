@@ -7,8 +7,7 @@ import stat
 import struct
 
 import evidence
-from builds import signed
-from evidence import blake3, content_id, jcs, prefixed
+from evidence import blake3, content_id, jcs, prefixed, signed
 from nacl.signing import VerifyKey
 
 PROFILE = "sandbox.runrecord/1"
@@ -61,10 +60,6 @@ def started(box, *options, name="work"):
 def refused(result, *reasons, status=1):
     result.expect(status)
     assert all(reason in result.err for reason in reasons), result
-
-
-def host_id(box):
-    return box.joulebox("key", "show", "--json").ok().json["host_id"]
 
 
 def files_of(path):

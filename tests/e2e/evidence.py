@@ -156,6 +156,24 @@ def verify(bundle, host_id):
     return content_id(jcs(bundle["attestation"]["core"]))
 
 
+def did_key(seed):
+    number, digits = int.from_bytes(b"\xed\x01" + bytes(SigningKey(seed).verify_key), "big"), ""
+    while number:
+        number, digit = divmod(number, 58)
+        digits = BASE58[digit] + digits
+    return "did:key:z" + digits
+
+
+def signed(core, seed):
+    key = SigningKey(seed)
+    return {
+        "core": core,
+        "content_sha256_hex": hashlib.sha256(jcs(core)).hexdigest(),
+        "signature_hex": key.sign(jcs(core)).signature.hex(),
+        "public_key_hex": bytes(key.verify_key).hex(),
+    }
+
+
 def reseal(bundle, core, seed):
     """The bundle with another attestation core, as the holder of the key could have sealed it."""
     key = SigningKey(seed)

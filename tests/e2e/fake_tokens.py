@@ -1,18 +1,14 @@
 """Stand-ins for NVIDIA's attestation service and an Arm platform. A test trusts their keys by
 giving `jwks`, so any build of joulebox will do. A claim that is set to None is left out."""
 
-import base64
 import hashlib
 import json
 
 import cbor2
+from evidence import base64url
 from fake_vendor import MEASUREMENT, REPORT_DATA, Holder, Key
 
 NONCE = bytes(range(32))
-
-
-def base64url(data):
-    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
 
 
 def jwk(key, **more):

@@ -2,7 +2,7 @@
 
 import json
 
-from builds import signed
+from evidence import signed
 from fleets import entries, leaf, path, root, signer, written
 from harness import REPOSITORY
 

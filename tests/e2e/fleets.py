@@ -86,7 +86,3 @@ def check(folder, host_id):
         argv = [entry["item"] if word == "{}" else word for word in core["command"]]
         assert entry["bundle"]["unit"]["entrypoint"]["argv"] == argv
     return found
-
-
-def host_id(box):
-    return box.joulebox("key", "show").ok().out.strip()

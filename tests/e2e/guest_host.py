@@ -4,12 +4,11 @@ import json
 import os
 import platform
 import shutil
-from pathlib import Path
 
 import pytest
+from harness import CACHE
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-UNPACKED = CACHE / "joulebox/guest-kernel"
+UNPACKED = CACHE / "guest-kernel"
 
 
 def link_or_copy(source, target):

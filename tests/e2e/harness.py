@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "joulebox"  # of setup
 PATH = "/usr/local/bin:/usr/bin:/bin"
 PYTHON = "/usr/bin/python3"
 SETPRIV = "/usr/bin/setpriv"
@@ -31,6 +32,14 @@ def wait_until(condition, timeout=10 * SLOWNESS):
         assert time.monotonic() < deadline, f"still false after {timeout} s: {condition}"
         time.sleep(0.005)
     return value
+
+
+def output_of(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def host_id(box):
+    return box.joulebox("key", "show").ok().out.strip()
 
 
 @dataclass(repr=False)

@@ -29,10 +29,6 @@ def edit_record(box, **members):
     (box.state / "key.json").write_text(json.dumps(record(box) | members))
 
 
-def host_id(box):
-    return box.joulebox("key", "show").ok().out.strip()
-
-
 def refused(box, *words):
     """A run is refused in these words, before its unit starts."""
     result = box.sh("echo started").expect(125)

@@ -1,12 +1,10 @@
 """Prints conformance/pools.json, from a second implementation of a pool's account. It keeps every
 slot that there ever was and sums them anew, where joulebox keeps running totals."""
 
-import hashlib
 import json
 import random
 
-from evidence import content_id, jcs
-from nacl.signing import SigningKey
+from evidence import content_id, jcs, signed
 
 SEED = bytes(range(32))
 MOST = 2**53 - 1
@@ -105,21 +103,11 @@ class Account:
         return {"do": do} | given | result | self.sums()
 
 
-def signed(core):
-    key = SigningKey(SEED)
-    return {
-        "core": core,
-        "content_sha256_hex": hashlib.sha256(jcs(core)).hexdigest(),
-        "signature_hex": key.sign(jcs(core)).signature.hex(),
-        "public_key_hex": bytes(key.verify_key).hex(),
-    }
-
-
 def history(name, *steps):
     account = Account()
     done = [account.step(**step) for step in steps]
     core = account.core()
-    return {"name": name, "steps": done, "account": signed(core), "id": content_id(jcs(core))}
+    return {"name": name, "steps": done, "account": signed(core, SEED), "id": content_id(jcs(core))}
 
 
 def at(at_us):
@@ -190,7 +178,7 @@ def invalid():
         ("another profile", {"profile": "sandbox.pool/2"}, "not an account"),
     ]
     return [
-        {"name": name, "account": signed(core | change), "reason": reason}
+        {"name": name, "account": signed(core | change, SEED), "reason": reason}
         for name, change, reason in rows
     ]
 

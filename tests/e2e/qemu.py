@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import REPOSITORY, wait_until
+from harness import REPOSITORY, output_of, wait_until
 
 CACHE = REPOSITORY / "build-guest"
 QEMU = "qemu-system-x86_64"
@@ -60,10 +60,6 @@ done
 exec /usr/lib/qemu/virtiofsd --socket-path="$socket" --rlimit-nofile=0 \\
     -o source="$folder",cache=always,sandbox=chroot,log_level=err
 """
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
 def unpacked(package):

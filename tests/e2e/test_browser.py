@@ -1,17 +1,15 @@
 """Debian's Chromium in the jail, by itself and under Playwright."""
 
 import json
-import os
 import shutil
-from pathlib import Path
 
 import pytest
 from api_server import grant
-from harness import PYTHON
+from guest_host import link_or_copy
+from harness import CACHE, PYTHON
 from sites import browsing, denied_origins, serve_site
 
 PATIENCE = 400
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 
 # Each way in which a page reaches another origin, and what it finds there.
 EMBEDDER = """<script>
@@ -60,17 +58,10 @@ with sync_playwright() as playwright:
 """
 
 
-def link_or_copy(source, target):
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy(source, target)
-
-
 @pytest.fixture(scope="module")
 def playwright(tools):
     """Where every user can read it."""
-    installed = CACHE / "joulebox/playwright-1.64.1"
+    installed = CACHE / "playwright-1.64.1"
     assert installed.is_dir(), f"{installed} is missing: run scripts/setup test"
     return shutil.copytree(installed, tools / "playwright", copy_function=link_or_copy)
 

@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 from builds import (
@@ -15,16 +14,13 @@ from builds import (
     envelope_of,
     output_of,
     seed_of,
-    signed,
     statement_of,
     step_of,
 )
-from evidence import content_id, public_key, tree_id
-from harness import REPOSITORY, read_line, wait_until
+from evidence import content_id, public_key, signed, tree_id
+from harness import CACHE, REPOSITORY, read_line, wait_until
 from wasm import assembled
 from wasm import command as wasm_command
-
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "joulebox"
 
 
 def example(box, name="app"):

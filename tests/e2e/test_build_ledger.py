@@ -7,8 +7,8 @@ import shutil
 import time
 
 import pytest
-from builds import build, command, envelope_of, seed_of, signed, statement_of
-from evidence import content_id, jcs
+from builds import build, command, envelope_of, seed_of, statement_of
+from evidence import content_id, jcs, signed
 from harness import REPOSITORY, wait_until
 
 VECTORS = json.loads((REPOSITORY / "conformance/builds.json").read_text())

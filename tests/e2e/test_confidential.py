@@ -2,7 +2,6 @@
 sealing path, with a fake vendor as its hardware; all else is the product."""
 
 import contextlib
-import hashlib
 import importlib
 import json
 import shutil
@@ -288,23 +287,6 @@ def impostor(serve):
         thread.join()
 
 
-def did_key(key):
-    number, digits = int.from_bytes(b"\xed\x01" + bytes(key.verify_key), "big"), ""
-    while number:
-        number, digit = divmod(number, 58)
-        digits = evidence.BASE58[digit] + digits
-    return "did:key:z" + digits
-
-
-def signed(key, core):
-    return {
-        "core": core,
-        "content_sha256_hex": hashlib.sha256(evidence.jcs(core)).hexdigest(),
-        "signature_hex": key.sign(evidence.jcs(core)).signature.hex(),
-        "public_key_hex": bytes(key.verify_key).hex(),
-    }
-
-
 def test_s7_7_an_anchor_that_the_verifier_names_leaves_a_claim_not_refuted(box, make_box):
     anchor = start_anchor(make_box(box.uid))
     declare(box, anchor)
@@ -344,7 +326,9 @@ def test_s7_7_a_run_that_its_own_evidence_refutes_is_neither_sealed_nor_valid(us
     def observe(host_id, challenge_hex):
         sydney = {"lat_udeg": -33868800, "lon_udeg": 151209300}
         core = {"profile": "sandbox.anchor/1", "position": sydney, "rtt_us": 2000}
-        return signed(key, core | {"host_id": host_id, "challenge_hex": challenge_hex})
+        return evidence.signed(
+            core | {"host_id": host_id, "challenge_hex": challenge_hex}, bytes(key)
+        )
 
     def serve(stream):
         request = json.loads(stream.readline())
@@ -354,7 +338,7 @@ def test_s7_7_a_run_that_its_own_evidence_refutes_is_neither_sealed_nor_valid(us
         stream.write(evidence.jcs(observe(request["host_id"], request["challenge_hex"])) + b"\n")
 
     with impostor(serve) as address:
-        declare(user_box, {"address": address, "key": did_key(key)})
+        declare(user_box, {"address": address, "key": evidence.did_key(bytes(key))})
         assert "the locality is Refuted" in seal(user_box, "S7").expect(1).err
     assert user_box.joulebox("log", "verify", "--json").ok().json["lines"] == 0
 
@@ -370,7 +354,7 @@ def test_s7_7_a_run_that_its_own_evidence_refutes_is_neither_sealed_nor_valid(us
 
 
 def test_anchors_that_fail_are_noted_and_the_run_is_sealed_without_them(user_box, make_box):
-    keys = [did_key(SigningKey.generate()) for _ in range(3)]
+    keys = [evidence.did_key(bytes(SigningKey.generate())) for _ in range(3)]
     good = start_anchor(make_box())
     own = start_anchor(user_box)
 
@@ -395,7 +379,7 @@ def test_s7_7_an_anchor_signs_nothing_for_an_answer_sent_before_the_probe(user_b
     host, port = anchor["address"].split(":")
     key = SigningKey.generate()
     request = {"format": "joulebox.anchor-request/1", "challenge_hex": MINE}
-    request = evidence.jcs(request | {"host_id": did_key(key)}) + b"\n"
+    request = evidence.jcs(request | {"host_id": evidence.did_key(bytes(key))}) + b"\n"
     core = {
         "profile": "joulebox.anchor-answer/1",
         "anchor_id": anchor["key"],
@@ -403,7 +387,7 @@ def test_s7_7_an_anchor_signs_nothing_for_an_answer_sent_before_the_probe(user_b
     }
 
     def answer(probe):
-        return evidence.jcs(signed(key, core | probe)) + b"\n"
+        return evidence.jcs(evidence.signed(core | probe, bytes(key))) + b"\n"
 
     def talk(*steps):
         reply = None
@@ -416,7 +400,7 @@ def test_s7_7_an_anchor_signs_nothing_for_an_answer_sent_before_the_probe(user_b
     with contextlib.ExitStack() as idle:
         for _ in range(300):
             idle.enter_context(socket.create_connection((host, port), TIMEOUT))
-        assert talk(request, *[answer] * 4)["core"]["host_id"] == did_key(key)
+        assert talk(request, *[answer] * 4)["core"]["host_id"] == evidence.did_key(bytes(key))
     overheard = talk(request)
     assert "another probe" in talk(request, answer(overheard))["error"]
     assert "out of turn" in talk(request + answer(overheard))["error"]
@@ -441,7 +425,7 @@ def test_a_mistake_in_an_anchors_options_is_named(user_box, words, reason):
 def test_s7_7_a_host_that_cannot_say_where_it_is_seals_nothing(user_box):
     user_box.env["JOULEBOX_CONFIG"] = user_box.write("bare.json", '{"format": "joulebox.host/1"}')
     assert "needs to know where this host is" in seal(user_box, "S7").expect(1).err
-    anchor = {"address": "127.0.0.1:1", "key": did_key(SigningKey.generate())}
+    anchor = {"address": "127.0.0.1:1", "key": evidence.did_key(bytes(SigningKey.generate()))}
     for anchors, changes, words in [
         ([], {"region": 0}, "region"),
         ([], {"position": {"lat_udeg": 90000001, "lon_udeg": 0}}, "millionths of a degree"),

@@ -9,9 +9,9 @@ import durables
 import pytest
 import wasm
 from api_server import SECRET, grant
-from durables import Run, host_id, refused, started
+from durables import Run, refused, started
 from guest_host import host_file
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, host_id, wait_until
 from terminal import Terminal
 
 

@@ -6,7 +6,8 @@ import shutil
 
 import durables
 import pytest
-from durables import Run, host_id, refused, started
+from durables import Run, refused, started
+from harness import host_id
 
 
 def exported(box, *options):

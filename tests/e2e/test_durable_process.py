@@ -16,7 +16,7 @@ import pytest
 from durables import Run, refused, started
 from evidence import content_id
 from guest_host import host_file
-from harness import PYTHON, REPOSITORY, read_line, wait_until
+from harness import PYTHON, REPOSITORY, host_id, read_line, wait_until
 from mcp_client import Client
 from terminal import Terminal
 
@@ -120,10 +120,6 @@ def table_that_opens(path):
         table += struct.pack("6I3Q32x", number, number - 1, mode, len(name), last, 0, 1, number, 0)
         table += name.encode()
     return table + struct.pack("3I80x", 40, os.O_RDWR, 1)
-
-
-def host_id(box):
-    return box.joulebox("key", "show", "--json").ok().json["host_id"]
 
 
 def bundles(run):

@@ -8,14 +8,10 @@ from pathlib import Path
 import evidence
 import pytest
 from evidence import content_id, receipt_of, tree_id
-from harness import TIER
+from harness import TIER, host_id
 from nacl.exceptions import BadSignatureError
 
 CHALLENGE = bytes(range(32)).hex()
-
-
-def host_id(box):
-    return box.joulebox("key", "show").ok().out.strip()
 
 
 @pytest.mark.parametrize(

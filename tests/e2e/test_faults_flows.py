@@ -11,7 +11,7 @@ import durables
 import fleets
 import pytest
 from faults import SAMPLE, Injector, require, sweep
-from harness import TIMEOUT, read_line, wait_until
+from harness import TIMEOUT, host_id, read_line, wait_until
 from pools import Pool, accounts
 
 pytestmark = pytest.mark.slow
@@ -195,14 +195,14 @@ def test_s13_an_import(injector):
 def test_s16_a_fleet(injector):
     box = injector.box
     words = fleets.command(box, ["a", "b"], "--jobs", "1", "--", "echo", "{}")
-    host_id = fleets.host_id(box)
+    signer = host_id(box)
 
     def check(result):
         if not (box.work / "out/fleet.json").exists():
             require(result.status != 0, "nothing was done", result)
             box.joulebox(*words)
         box.joulebox("fleet", "verify", "out").ok()
-        for number, entry in enumerate(fleets.check(box.work / "out", host_id), 1):
+        for number, entry in enumerate(fleets.check(box.work / "out", signer), 1):
             if entry["bundle"]["attestation"]["core"]["outcome"]["kind"] == "Completed":
                 printed = (box.work / f"out/output/{number}.stdout").read_text()
                 require(printed == entry["item"] + "\n", "output is lost", result)

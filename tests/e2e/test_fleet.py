@@ -10,7 +10,7 @@ import fleets
 import pytest
 from evidence import content_id, receipt_of
 from fleets import MARKING, await_journal, command, ran
-from harness import wait_until
+from harness import host_id, wait_until
 from images import Project, base, layer
 
 
@@ -20,7 +20,7 @@ def test_s16_each_item_has_its_own_sandbox_and_bundle_under_one_root(box):
     words = command(box, items, "--jobs", "3", "--json", "sh", "-c", script, "sh", "{}")
     result = box.joulebox(*words).ok()
     out = box.work / "out"
-    found = fleets.check(out, fleets.host_id(box))
+    found = fleets.check(out, host_id(box))
     assert [entry["item"] for entry in found] == items
     assert result.json == json.loads((out / "fleet.json").read_bytes())
     assert sorted(os.listdir(out)) == ["fleet.json", "items.jsonl", "job.json", "output"]
@@ -226,7 +226,7 @@ def test_it_resumes_without_redoing_finished_items(box, number):
     assert "not finished" in box.joulebox("fleet", "verify", "out").expect(1).err
     assert "going on after 2 of 4" in box.joulebox(*words).ok().err
     assert ran(box) == ["a", "b", "held", "held", "c"]
-    fleets.check(box.work / "out", fleets.host_id(box))
+    fleets.check(box.work / "out", host_id(box))
     box.joulebox("fleet", "verify", "out", "--require-completed").ok()
 
 

@@ -3,14 +3,13 @@
 import os
 import shlex
 import shutil
-from pathlib import Path
 
 import fleets
 import pytest
 from fleets import MARKING, await_journal, command, ran
-from harness import REPOSITORY, read_line, wait_until
+from harness import CACHE, REPOSITORY, host_id, read_line, wait_until
 
-SLURM = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "joulebox/slurm"
+SLURM = CACHE / "slurm"
 NOBODY = 65534  # Slurm wants a user that has a name
 ON_SLURM = ["--engine", "slurm"]
 PATIENCE = 180
@@ -85,12 +84,12 @@ def test_s16_a_node_is_lost_midway_and_only_its_unfinished_items_run_again(clust
     cluster.sh("until sinfo -hn node1 -o %T | grep -q down; do sleep 0.2; done")
     box.write("marks/go")
     assert "submitting again the 2 items" in cluster.finish(0)
-    found = fleets.check(box.work / "out", fleets.host_id(box))
+    found = fleets.check(box.work / "out", host_id(box))
     assert [entry["item"] for entry in found] == items
     assert sorted(ran(box)) in [sorted([*items, again]) for again in ("held1", "held2")]
     keys = node_keys(box.state / "nodes")
     assert sorted(map(fleets.signer, found)) == sorted([keys["node1"], *[keys["node2"]] * 5])
-    assert len({*keys.values(), fleets.host_id(box)}) == 3
+    assert len({*keys.values(), host_id(box)}) == 3
     assert (box.work / "out/output/6.stdout").read_text() == "did d\n"
     box.joulebox("fleet", "verify", "out", "--require-completed").ok()
 
@@ -114,7 +113,7 @@ def test_a_killed_coordinator_finds_its_array_again_and_verifies_what_it_finds(c
     assert "not accepted: item 3" in said
     assert "not accepted: item 4" in said
     assert ran(box) == [*items, "output", "moved"]
-    fleets.check(box.work / "out", fleets.host_id(box))
+    fleets.check(box.work / "out", host_id(box))
 
 
 @pytest.mark.slow
@@ -143,7 +142,7 @@ def test_an_interruption_cancels_the_array_and_the_local_engine_can_finish(clust
     box.write("marks/go")
     cluster.run(command(box, items, *MARKING))
     assert sorted(ran(box)) == ["a", "b", "held", "held"]
-    assert len({*map(fleets.signer, fleets.check(box.work / "out", fleets.host_id(box)))}) == 2
+    assert len({*map(fleets.signer, fleets.check(box.work / "out", host_id(box)))}) == 2
 
 
 @pytest.mark.slow

@@ -7,12 +7,11 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, wait_until
+from harness import CACHE, PYTHON, wait_until
 from model import charged_s, client, cpu_s, name_server
 
 pytestmark = pytest.mark.slow
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "joulebox"
 CLIENTS = (CACHE / "model-clients").resolve()
 SERVER = shutil.which("llama-server") or shutil.which(CACHE / "llama.cpp-9222/bin/llama-server")
 

@@ -11,12 +11,7 @@ import journals
 import pytest
 from files import names
 from harness import wait_until
-from wasm import GUESTS, assembled, compiled, component
-
-
-@pytest.fixture
-def tool(tools):
-    return compiled(tools, "tool")
+from wasm import GUESTS, assembled, component
 
 
 def test_s8_the_root_of_a_chain_of_every_input_is_attested(box):

@@ -8,8 +8,8 @@ import signal
 import pytest
 from evidence import receipt_of, verify
 from files import check
-from harness import read_line, wait_until
-from holders import Token, Tpm, host_id, record, stub, waiting_run
+from harness import host_id, read_line, wait_until
+from holders import Token, Tpm, record, stub, waiting_run
 
 
 def build_file(box, script="echo made > out"):

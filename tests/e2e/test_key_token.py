@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from evidence import verify
 from files import check
-from holders import PIN, SOFTHSM, Token, edit_record, host_id, record, refused, stub, waiting_run
+from harness import host_id
+from holders import PIN, SOFTHSM, Token, edit_record, record, refused, stub, waiting_run
 
 ED25519 = ["--keypairgen", "--key-type", "EC:edwards25519"]
 

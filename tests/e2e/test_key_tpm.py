@@ -5,8 +5,8 @@ import json
 import pytest
 from evidence import verify
 from files import attempt, check
-from harness import REPOSITORY
-from holders import PIN, Tpm, edit_record, host_id, record, refused, waiting_run
+from harness import REPOSITORY, host_id
+from holders import PIN, Tpm, edit_record, record, refused, waiting_run
 from nacl.signing import SigningKey
 
 FIXTURE = REPOSITORY / "tests/fixtures/held-key-1"

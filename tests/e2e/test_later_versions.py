@@ -8,7 +8,7 @@ import shutil
 
 import evidence
 import pytest
-from builds import signed
+from evidence import signed
 from harness import REPOSITORY
 
 FIXTURES = REPOSITORY / "tests/fixtures"

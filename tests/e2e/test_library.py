@@ -3,21 +3,16 @@
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 from fake_tokens import Arm
 from fake_vendor import MEASUREMENT
-from harness import REPOSITORY, wait_until
+from harness import REPOSITORY, output_of, wait_until
 from test_confidential import FIXTURES, SOFTWARE, lay_out_fixtures
 from test_tier_s6 import configured, measurement
 
 BUILD = Path(os.environ.get("JOULEBOX", REPOSITORY / "build/joulebox")).parent
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,8 @@
 """Durable runs (§13) over MCP."""
 
 import evidence
-from durables import Run, host_id, started
-from harness import wait_until
+from durables import Run, started
+from harness import host_id, wait_until
 from images import Project
 from mcp_client import Client
 

@@ -4,12 +4,10 @@ TEST_TIER=S5 does the same for any other test, and for all of its cases.
 """
 
 import os
-import subprocess
-import sys
 
 import pytest
+from cases import expect_a_sample_to_pass
 from guest_host import vm_settings
-from harness import REPOSITORY
 
 pytestmark = pytest.mark.slow
 
@@ -54,17 +52,4 @@ SHARED = {
 def test_s2_2_s5_holds_all_that_s2_does(binary):
     vm_settings(binary, os.geteuid())
     left_out = [f"(test_{name}.py and {word})" for name in SHARED for word in SHARED[name]]
-    done = subprocess.run(
-        [
-            *(sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"),
-            *("-m", "not slow", "-k", f"not ({' or '.join(left_out)})"),
-            *(f"tests/e2e/test_{name}.py" for name in SHARED),
-        ],
-        cwd=REPOSITORY,
-        env=os.environ | {"TEST_TIER": "S5", "TEST_CASES": "1", "TEST_SLOWNESS": "3"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    print(done.stdout[-20000:])
-    assert done.returncode == 0
+    expect_a_sample_to_pass(SHARED, "-k", f"not ({' or '.join(left_out)})", TEST_TIER="S5")

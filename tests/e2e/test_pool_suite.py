@@ -3,12 +3,8 @@
 TEST_POOL=1 does the same for any other test, and for all of its cases.
 """
 
-import os
-import subprocess
-import sys
-
 import pytest
-from harness import REPOSITORY
+from cases import expect_a_sample_to_pass
 
 pytestmark = pytest.mark.slow
 
@@ -16,17 +12,4 @@ SHARED = "run", "streams", "signals", "terminal", "disguise", "exec_rules", "net
 
 
 def test_s15_a_slot_holds_all_that_a_cold_jail_does():
-    done = subprocess.run(
-        [
-            *(sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"),
-            *("-m", "not slow"),
-            *(f"tests/e2e/test_{name}.py" for name in SHARED),
-        ],
-        cwd=REPOSITORY,
-        env=os.environ | {"TEST_POOL": "1", "TEST_CASES": "1", "TEST_SLOWNESS": "3"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    print(done.stdout[-20000:])
-    assert done.returncode == 0
+    expect_a_sample_to_pass(SHARED, TEST_POOL="1")

@@ -19,11 +19,6 @@ from wasm import GUESTS, assembled, command, compiled
 FIXTURE = REPOSITORY / "tests/fixtures/journal-1"
 
 
-@pytest.fixture
-def tool(tools):
-    return compiled(tools, "tool")
-
-
 def replay(box, run, module, *options, journal="j", **keywords):
     bundle = getattr(run, "bundle_path", run)
     return box.joulebox("replay", journal, "--bundle", bundle, *options, module, **keywords)

@@ -13,11 +13,6 @@ from world import denials, read_all
 COMPUTE = {"energy_budget_uj": 10**12, "cpu_time_ms": 60000, "memory_bytes": 2**28}
 
 
-@pytest.fixture
-def tool(tools):
-    return compiled(tools, "tool")
-
-
 def test_s7_9_a_module_is_sealed_with_its_engine_and_without_the_system_or_exec(box, tool):
     result = box.run(tool).ok()
     assert (result.out, result.attestation["tier"]) == ("hello\n", "S2")
