@@ -53,13 +53,50 @@ link_args = ['-Wl,-z,relro', '-Wl,-z,now', '-Wl,-z,noexecstack']
 helper = {'pie': true, 'install': true, 'install_dir': 'libexec/joulebox'}
 dynamic_helper = helper + {'c_args': c_args, 'link_args': link_args}
 
-joulebox = executable('joulebox', 'src/cli/main.c',
-  c_args: c_args,
-  dependencies: runtime,
-  link_args: link_args,
-  pie: true,
-  install: true,
-)
+# Static programs name their archives, since Meson would add the shared libsodium to any that it
+# linked itself.
+static_pie = ['-static-pie', '-Wno-unused-command-line-argument']
+static_libraries = ['-pthread']
+foreach name, found : {'blake3': blake3, 'sodium': sodium}
+  if found.type_name() == 'pkgconfig'
+    static_libraries += ['-L' + found.get_variable('libdir'), '-l' + name]
+  endif
+endforeach
+has_static_libc = cc.links('int main(void) { return 0; }',
+  args: ['-fPIE'] + static_pie, name: 'static glibc')
+has_archives = cc.links('int sodium_init(void); int main(void) { return sodium_init(); }',
+  args: ['-fPIE'] + static_pie + static_libraries, name: 'static glibc and libsodium')
+if not has_archives
+  warning('without the static glibc and libsodium, tier S5 and what else needs them is not built')
+endif
+headers = core.partial_dependency(compile_args: true, includes: true)
+runtime_archives = [runtime_lib, setup_lib, core_lib] + blake3_archives
+static_runtime = []
+foreach archive : runtime_archives
+  static_runtime += archive.full_path()
+endforeach
+static_runtime += static_libraries
+
+shared_program = {'c_args': c_args, 'dependencies': runtime, 'link_args': link_args, 'pie': true}
+program = shared_program
+if not sanitized and get_option('static').require(has_archives,
+    error_message: 'it needs the static libraries of glibc and libsodium').allowed()
+  lean = ['-Wl,--gc-sections']
+  # The linker does not check that a static glibc can apply them.
+  if cc.has_link_argument('-Wl,-z,pack-relative-relocs') and cc.has_header_symbol('elf.h', 'DT_RELR')
+    lean += '-Wl,-z,pack-relative-relocs'
+  endif
+  # glibc has the linker warn of each function that would load a library.
+  strict = get_option('werror') ? ['-Wl,--fatal-warnings'] : []
+  program += {
+    'dependencies': headers,
+    'link_args': link_args + lean + strict + static_pie + static_runtime,
+    'link_depends': runtime_archives,
+  }
+endif
+joulebox = executable('joulebox', 'src/cli/main.c', install: true, kwargs: program)
+# The twin into which a test can preload a library. It is never installed.
+executable('joulebox-shared', 'src/cli/main.c', kwargs: shared_program)
 
 subdir('src/api')
 libjoulebox = shared_library('joulebox', api_sources,
@@ -80,6 +117,9 @@ import('pkgconfig').generate(
   description: 'Runs programs confined, and verifies the evidence',
   libraries: ['-L${libdir}', '-ljoulebox'],
 )
+
+programs += executable('joulebox-lookup', 'src/lookup/main.c',
+  dependencies: runtime, kwargs: dynamic_helper)
 
 subdir('src/tls')
 programs += executable('joulebox-tls', 'src/tls/main.c', dependencies: tls, kwargs: dynamic_helper)
@@ -158,18 +198,13 @@ endif
 subdir('src/engine/microvm')
 subdir('src/agent')
 # Both are static, since neither the jail nor a guest need have a library; so neither is sanitised.
-# Meson would add the shared libsodium to archives that it linked itself.
-if cpu == 'x86_64' and not sanitized
-  archives = [agent_lib, microvm_lib, runtime_lib, setup_lib, core_lib] + blake3_archives
-  static_args = ['-static-pie', '-pthread']
-  foreach archive : archives
-    static_args += archive.full_path()
-  endforeach
-  static_args += (blake3_archives.length() == 0 ? ['-lblake3'] : []) + ['-lsodium']
+if cpu == 'x86_64' and has_archives and not sanitized
+  archives = [agent_lib, microvm_lib] + runtime_archives
+  static_args = static_pie + [agent_lib.full_path(), microvm_lib.full_path()] + static_runtime
   foreach name, main : {'vm': 'src/engine/microvm/main.c', 'agent': 'src/agent/main.c'}
     programs += executable('joulebox-' + name, main,
       c_args: c_args,
-      dependencies: core.partial_dependency(compile_args: true, includes: true),
+      dependencies: headers,
       link_args: link_args + static_args + (name == 'agent' ? ['-s'] : []),
       link_depends: archives,
       kwargs: helper,
@@ -179,7 +214,7 @@ if cpu == 'x86_64' and not sanitized
   executable('joulebox-agent-rigged', 'src/agent/main.c',
     'tests/unit/support/rigged_tsm.c', 'tests/unit/support/fake_tsm.c',
     c_args: c_args,
-    dependencies: core.partial_dependency(compile_args: true, includes: true),
+    dependencies: headers,
     link_args: link_args + static_args + ['-s'],
     link_depends: archives,
     pie: true,
@@ -188,10 +223,12 @@ endif
 
 if cpu == 'x86_64'
   subdir('src/engine/unikernel')
+endif
+if cpu == 'x86_64' and has_static_libc
   programs += executable('joulebox-unikernel', unikernel_sources,
     c_args: c_args + ['-fno-sanitize=all'],
     include_directories: src,
-    link_args: link_args + ['-fno-sanitize=all', '-static-pie', '-Wno-unused-command-line-argument'],
+    link_args: link_args + static_pie + ['-fno-sanitize=all'],
     override_options: ['b_coverage=false'],
     kwargs: helper,
   )
@@ -203,12 +240,14 @@ programs += executable('joulebox-inference', 'src/inference/main.c',
 subdir('src/conformance')
 programs += executable('joulebox-conformance', 'src/conformance/main.c',
   dependencies: conformance, kwargs: dynamic_helper)
-programs += executable('joulebox-subject', 'src/conformance/subject.c',
-  c_args: c_args + ['-fno-sanitize=all'],
-  link_args: link_args + ['-fno-sanitize=all', '-static-pie', '-s', '-Wno-unused-command-line-argument'],
-  override_options: ['b_coverage=false'],
-  kwargs: helper,
-)
+if has_static_libc
+  programs += executable('joulebox-subject', 'src/conformance/subject.c',
+    c_args: c_args + ['-fno-sanitize=all'],
+    link_args: link_args + static_pie + ['-fno-sanitize=all', '-s'],
+    override_options: ['b_coverage=false'],
+    kwargs: helper,
+  )
+endif
 subdir('packaging')
 alias_target('programs', programs)
 

@@ -41,6 +41,7 @@ class Rig:
         (folder / "work").mkdir(parents=True)
         for program in [
             "joulebox",
+            "joulebox-lookup",
             "bench/hand-over",
             "bench/time-commands",
             "bench/time-network",

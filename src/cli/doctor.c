@@ -57,6 +57,7 @@ static const struct {
     { "device.Photonic", jb_check_photonic, true },
     { "device.Quantum", jb_check_quantum, true },
     { "wasm", jb_check_wasm, true },
+    { "names", jb_check_names, false },
     { "credentials", jb_check_injector, false },
     { "display", jb_check_display, true },
     { "display.vnc", jb_check_vnc, true },

@@ -28,6 +28,7 @@ typedef struct {
 
 jb_finding jb_check_state(jb_doctor *doctor);
 jb_finding jb_check_landlock(jb_doctor *doctor);
+jb_finding jb_check_names(jb_doctor *doctor);
 jb_finding jb_check_injector(jb_doctor *doctor);
 
 /* doctor_services.c */

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "cli/doctor.h"
+#include "host/lookup.h"
 #include "jail/landlock.h"
 #include "store/log.h"
 #include "supervisor/injector.h"
@@ -82,6 +83,15 @@ jb_finding jb_check_landlock(jb_doctor *doctor)
         method,
         "grant no folder that holds a service's socket, or use a kernel with Landlock ABI 9",
     };
+}
+
+jb_finding jb_check_names(jb_doctor *doctor)
+{
+    jb_error err;
+    if (jb_lookup_try(doctor->arena, &err) != JB_OK)
+        return jb_finding_of(doctor->arena, JB_CHECK_ABSENT, &err);
+    return (jb_finding){ JB_CHECK_WORKS,
+                         .detail = JB_LOOKUP_PROGRAM " answers; no name server was asked" };
 }
 
 jb_finding jb_check_injector(jb_doctor *doctor)

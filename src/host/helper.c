@@ -13,7 +13,7 @@
 #include "host/child.h"
 #include "host/fd.h"
 
-enum { PATIENCE_S = 20 };
+enum { PATIENCE_S = 20, STACK_BYTES = 32768 };
 
 jb_status jb_helper_find(jb_arena *arena, const char *name, const char *needed_by, const char **out,
                          jb_error *err)
@@ -42,26 +42,43 @@ jb_status jb_helper_find(jb_arena *arena, const char *name, const char *needed_b
                    needed_by, name, folders[0], folders[1]);
 }
 
-/* Between clone and exec. The standard streams are open, so `control` is not one of them. */
-static void become(const char *program, const char *name, int control, pid_t parent)
+typedef struct {
+    const char *program, *name;
+    char *const *envp;
+    int control;
+    pid_t parent;
+    int os_errno; /* why it was not executed; the parent sees it only if they share memory */
+} birth;
+
+/* The standard streams are open, so `control` is not one of them. */
+static bool settle(int control, pid_t parent)
 {
-    char *const argv[] = { (char *)name, NULL };
-    static char *const envp[] = { NULL };
     sigset_t none;
     sigemptyset(&none);
     if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
         dup2(control, JB_HELPER_CONTROL_FD) < 0 || fcntl(JB_HELPER_CONTROL_FD, F_SETFD, 0) < 0 ||
         syscall(SYS_close_range, JB_HELPER_CONTROL_FD + 1, ~0U, 0) < 0)
-        return;
+        return false;
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (null < 0 || dup2(null, fd) < 0)
-            return;
-    if (sigprocmask(SIG_SETMASK, &none, NULL) == 0)
-        execve(program, argv, envp);
+            return false;
+    return sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
-jb_status jb_helper_spawn(const char *program, jb_helper *out, jb_error *err)
+/* Between clone and exec. A frame that never returns must leave no poison on a shared stack. */
+__attribute__((no_sanitize_address)) static int become(void *context)
+{
+    birth *it = context;
+    char *const argv[] = { (char *)it->name, NULL };
+    if (settle(it->control, it->parent))
+        execve(it->program, argv, it->envp);
+    it->os_errno = errno;
+    return 1;
+}
+
+static jb_status start(const char *program, char *const *envp, int flags, jb_helper *out,
+                       jb_error *err)
 {
     const char *name = strrchr(program, '/') + 1;
     int ends[2];
@@ -74,16 +91,24 @@ jb_status jb_helper_spawn(const char *program, jb_helper *out, jb_error *err)
         setsockopt(ours, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0)
         return jb_fail_errno(err, "cannot bound the wait for %s", name);
     int process = -1;
-    pid_t parent = getpid();
-    long pid = syscall(SYS_clone, CLONE_PIDFD | SIGCHLD, NULL, &process, NULL, NULL);
-    if (pid == 0) {
-        become(program, name, theirs, parent);
-        _exit(1);
-    }
+    birth it = { program, name, envp, theirs, getpid(), 0 };
+    _Alignas(16) char stack[STACK_BYTES];
+    pid_t pid = clone(become, stack + sizeof stack, flags | CLONE_PIDFD | SIGCHLD, &it, &process);
     if (pid < 0)
         return jb_fail_errno(err, "cannot start %s", name);
-    *out = (jb_helper){ (pid_t)pid, process, jb_fd_take(&ours) };
-    return JB_OK;
+    *out = (jb_helper){ pid, process, jb_fd_take(&ours) };
+    errno = it.os_errno;
+    return errno ? jb_fail_errno(err, "cannot start %.300s", program) : JB_OK;
+}
+
+jb_status jb_helper_spawn(const char *program, jb_helper *out, jb_error *err)
+{
+    return start(program, (char *const[]){ NULL }, 0, out, err);
+}
+
+jb_status jb_helper_launch(const char *program, char *const *envp, jb_helper *out, jb_error *err)
+{
+    return start(program, envp, CLONE_VM | CLONE_VFORK, out, err);
 }
 
 bool jb_helper_post(const jb_helper *helper, const void *message, size_t size, const int *fds,

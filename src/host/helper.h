@@ -25,6 +25,11 @@ JB_MUST_USE jb_status jb_helper_find(jb_arena *arena, const char *name, const ch
  * `control` are bounded. The caller reaps `*out` even after a failure. */
 JB_MUST_USE jb_status jb_helper_spawn(const char *program, jb_helper *out, jb_error *err);
 
+/* The same with the environment `envp`. It returns once the program has been executed, and so its
+ * file can no longer be changed to any effect; it does not wait for the program's libraries. */
+JB_MUST_USE jb_status jb_helper_launch(const char *program, char *const *envp, jb_helper *out,
+                                       jb_error *err);
+
 /* Sends one message with up to JB_HELPER_FDS_MAX descriptors. Fails with errno set. */
 JB_MUST_USE bool jb_helper_post(const jb_helper *helper, const void *message, size_t size,
                                 const int *fds, size_t fd_count, int flags);

@@ -1,11 +1,11 @@
 #include "net/anchor.h"
 
-#include <netdb.h>
 #include <poll.h>
 
 #include "base/number.h"
 #include "host/clock.h"
 #include "host/fd.h"
+#include "net/resolver.h"
 
 jb_status jb_anchor_receive(jb_anchor_wire *wire, jb_bytes *line, jb_error *err)
 {
@@ -54,12 +54,12 @@ static jb_status await(int fd, short event, uint64_t deadline_us, jb_error *err)
     return jb_fail(err, JB_E_SYSTEM, "it did not answer within %d s", JB_ANCHOR_PATIENCE_S);
 }
 
-static jb_status connect_to(const struct addrinfo *address, uint64_t deadline_us, int *out,
-                            jb_error *err)
+static jb_status connect_to(jb_peer peer, uint64_t deadline_us, int *out, jb_error *err)
 {
-    JB_AUTO(jb_fd_drop)
-    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || (connect(fd, address->ai_addr, address->ai_addrlen) < 0 && errno != EINPROGRESS))
+    int family = jb_family_of(peer.address);
+    jb_sockaddr to = jb_sockaddr_of(peer, family);
+    JB_AUTO(jb_fd_drop) int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || (connect(fd, &to.any, to.len) < 0 && errno != EINPROGRESS))
         return jb_fail_errno(err, "cannot connect");
     JB_TRY(await(fd, POLLOUT, deadline_us, err));
     errno = jb_socket_get(fd, SOL_SOCKET, SO_ERROR);
@@ -70,26 +70,24 @@ static jb_status connect_to(const struct addrinfo *address, uint64_t deadline_us
     return JB_OK;
 }
 
-static jb_status dial(jb_arena *arena, const jb_endpoint *endpoint, uint64_t *deadline_us, int *out,
-                      jb_error *err)
+static jb_status dial(const jb_lookup *lookup, const jb_endpoint *endpoint, uint64_t *deadline_us,
+                      int *out, jb_error *err)
 {
-    const char *host = endpoint->host;
-    if (endpoint->kind == JB_HOST_IPV6)
-        host = jb_arena_text(arena, jb_bytes_of(host + 1, strlen(host) - 2));
-    struct addrinfo *list = NULL;
-    struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
-    int failure = getaddrinfo(host, jb_arena_format(arena, "%u", endpoint->port), &hints, &list);
-    if (failure)
-        return jb_fail(err, JB_E_SYSTEM, "cannot look it up: %s", gai_strerror(failure));
+    jb_resolution found = { 0 };
+    if (!jb_addresses_known(endpoint, false, &found.addresses))
+        found = jb_lookup_resolve(lookup, endpoint->host);
+    if (found.failure)
+        return jb_fail(err, JB_E_SYSTEM, "cannot look it up: %s",
+                       jb_lookup_failure_text(found.failure));
     uint64_t patience_us = JB_ANCHOR_PATIENCE_S * UINT64_C(1000000);
     *deadline_us = jb_steady_us() + patience_us;
     jb_status status = JB_E_SYSTEM;
     /* An address that swallows the attempt must leave time for the next. */
-    for (const struct addrinfo *at = list; at && status != JB_OK; at = at->ai_next) {
+    for (size_t i = 0; i < found.addresses.count && status != JB_OK; i++) {
         uint64_t sooner_us = jb_min(*deadline_us, jb_steady_us() + patience_us / 4);
-        status = connect_to(at, at->ai_next ? sooner_us : *deadline_us, out, err);
+        status = connect_to((jb_peer){ found.addresses.items[i], endpoint->port },
+                            i + 1 < found.addresses.count ? sooner_us : *deadline_us, out, err);
     }
-    freeaddrinfo(list);
     return status;
 }
 
@@ -106,12 +104,12 @@ static jb_status converse(jb_arena *arena, jb_anchor_wire *wire, const jb_json *
     return jb_arena_check(arena, err);
 }
 
-jb_status jb_anchor_ask(jb_arena *arena, const jb_endpoint *endpoint, const jb_anchor_visit *visit,
-                        jb_json **out, jb_error *err)
+jb_status jb_anchor_ask(jb_arena *arena, const jb_lookup *lookup, const jb_endpoint *endpoint,
+                        const jb_anchor_visit *visit, jb_json **out, jb_error *err)
 {
     JB_AUTO(jb_fd_drop) int fd = -1;
     uint64_t deadline_us = 0;
-    JB_TRY(dial(arena, endpoint, &deadline_us, &fd, err));
+    JB_TRY(dial(lookup, endpoint, &deadline_us, &fd, err));
     jb_anchor_wire wire = { .fd = fd };
     jb_bytes reply = { 0 };
     JB_TRY(converse(arena, &wire, jb_anchor_request(arena, visit), deadline_us, &reply, err));

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "core/anchor.h"
+#include "host/lookup.h"
 #include "host/socket.h"
 
 /* How long either end gives a whole exchange, not counting the lookup of a name. */
 enum { JB_ANCHOR_PATIENCE_S = 5 };
 
-/* Gives the signed observation, which lives in `arena`. Uses no proxy. */
-JB_MUST_USE jb_status jb_anchor_ask(jb_arena *arena, const jb_endpoint *endpoint,
-                                    const jb_anchor_visit *visit, jb_json **out, jb_error *err);
+/* Gives the signed observation, which lives in `arena`. Uses no proxy, and `lookup` only for a
+ * name. */
+JB_MUST_USE jb_status jb_anchor_ask(jb_arena *arena, const jb_lookup *lookup,
+                                    const jb_endpoint *endpoint, const jb_anchor_visit *visit,
+                                    jb_json **out, jb_error *err);
 
 typedef struct {
     int listener; /* which does not block */

@@ -1,17 +1,14 @@
-/* getaddrinfo blocks and cannot be cancelled, so each call has a thread. The thread shares nothing:
- * it reads the name from a socket and writes the answer to it, and may outlive the resolver. */
 #include "net/resolver.h"
 
 #include <netdb.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/number.h"
+#include "core/egress.h"
 #include "host/clock.h"
 #include "host/fd.h"
-#include "host/socket.h"
 
+/* Each open question holds a thread of joulebox-lookup. */
 enum { THREADS_MAX = 16, ANSWERS_KEPT = 128 };
 enum { SUCCESS_KEPT_US = 30000000, FAILURE_KEPT_US = 1000000 };
 
@@ -25,6 +22,7 @@ typedef struct {
 
 struct jb_resolver {
     jb_poller *poller;
+    const jb_lookup *service;
     lookup lookups[THREADS_MAX];
     size_t answered;
     struct {
@@ -34,80 +32,15 @@ struct jb_resolver {
     } kept[ANSWERS_KEPT];
 };
 
-static const struct addrinfo *next_of(const struct addrinfo *item, int family, bool same)
+/* Returns a failure, or zero. */
+static int start(lookup *place, const char *name)
 {
-    while (item && (item->ai_family == family) != same)
-        item = item->ai_next;
-    return item;
-}
-
-/* A family without a route then costs one attempt, and not one for each of its addresses. */
-static jb_addresses interleave(const struct addrinfo *list)
-{
-    jb_addresses addresses = { .count = 0 };
-    int preferred = list->ai_family;
-    const struct addrinfo *next[2] = { list, next_of(list, preferred, false) };
-    for (int turn = 0; (next[0] || next[1]) && addresses.count < JB_ADDRESSES_MAX; turn = !turn) {
-        if (!next[turn])
-            continue;
-        jb_sockaddr address = { .len =
-                                    (socklen_t)jb_min(next[turn]->ai_addrlen, sizeof address.v6) };
-        memcpy(&address.v6, next[turn]->ai_addr, address.len);
-        jb_peer peer;
-        if (jb_sockaddr_read(&address, &peer))
-            addresses.items[addresses.count++] = jb_address_reached(peer.address);
-        next[turn] = next_of(next[turn]->ai_next, preferred, turn == 0);
-    }
-    return addresses;
-}
-
-static void *resolve(void *descriptor)
-{
-    JB_AUTO(jb_fd_drop) int fd = (int)(intptr_t)descriptor;
-    host_name name;
-    if (recv(fd, name, sizeof name, 0) != sizeof name)
-        return NULL;
-    struct addrinfo *list = NULL;
-    jb_resolution resolution = {
-        .failure = getaddrinfo(name, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &list),
-    };
-    if (!resolution.failure) {
-        resolution.addresses = interleave(list);
-        freeaddrinfo(list);
-    }
-    send(fd, &resolution, sizeof resolution, MSG_NOSIGNAL);
-    return NULL;
-}
-
-/* The thread owns `fd` if it starts. It takes no signal: the Supervisor reads them all. */
-static bool start_thread(int fd)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a number, never followed */
-    bool started = pthread_create(&thread, NULL, resolve, (void *)(intptr_t)fd) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
-static bool start(lookup *place, const char *name)
-{
-    jb_poller *poller = place->resolver->poller;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return false;
+    int socket = jb_lookup_ask(place->resolver->service, name);
+    if (socket < 0 && errno == EPIPE)
+        return JB_LOOKUP_UNANSWERED;
     memcpy(place->name, name, strlen(name) + 1);
-    if (jb_watched_take(poller, &place->answer, ends[0], EPOLLIN) &&
-        send(ends[0], place->name, sizeof place->name, MSG_NOSIGNAL) > 0 && start_thread(ends[1]))
-        return true;
-    jb_watched_drop(poller, &place->answer);
-    jb_fd_drop(&ends[1]);
-    return false;
+    return jb_watched_take(place->resolver->poller, &place->answer, socket, EPOLLIN) ? 0
+                                                                                     : EAI_MEMORY;
 }
 
 static void keep_answer(void *owner)
@@ -115,11 +48,8 @@ static void keep_answer(void *owner)
     lookup *place = owner;
     jb_resolver *resolver = place->resolver;
     jb_resolution resolution;
-    ssize_t got = recv(place->answer.fd, &resolution, sizeof resolution, MSG_DONTWAIT);
-    if (got < 0 && errno == EAGAIN)
+    if (!jb_lookup_hear(place->answer.fd, &resolution))
         return;
-    if (got != sizeof resolution)
-        resolution = (jb_resolution){ .failure = EAI_FAIL };
     jb_watched_drop(resolver->poller, &place->answer);
     size_t at = resolver->answered++ % ANSWERS_KEPT;
     memcpy(resolver->kept[at].name, place->name, sizeof place->name);
@@ -129,12 +59,13 @@ static void keep_answer(void *owner)
     jb_poller_wake_by(resolver->poller, 0);
 }
 
-jb_resolver *jb_resolver_new(jb_poller *poller)
+jb_resolver *jb_resolver_new(jb_poller *poller, const jb_lookup *service)
 {
     jb_resolver *resolver = calloc(1, sizeof *resolver);
     if (!resolver)
         return NULL;
     resolver->poller = poller;
+    resolver->service = service;
     for (size_t i = 0; i < THREADS_MAX; i++) {
         lookup *place = &resolver->lookups[i];
         place->resolver = resolver;
@@ -167,8 +98,23 @@ bool jb_resolver_find(jb_resolver *resolver, const char *name, jb_resolution *ou
         else if (strcmp(place->name, name) == 0)
             return false;
     }
-    if (!vacant || start(vacant, name))
+    int failure = vacant ? start(vacant, name) : 0;
+    if (failure)
+        *out = (jb_resolution){ .failure = failure };
+    return failure != 0;
+}
+
+bool jb_addresses_known(const jb_endpoint *endpoint, bool v4_first, jb_addresses *out)
+{
+    jb_address address;
+    if (jb_endpoint_is_localhost(endpoint))
+        *out = (jb_addresses){
+            { jb_address_localhost(v4_first), jb_address_localhost(!v4_first) },
+            2,
+        };
+    else if (jb_address_parse(jb_str(endpoint->host), &address))
+        *out = (jb_addresses){ { address }, 1 };
+    else
         return false;
-    *out = (jb_resolution){ .failure = EAI_MEMORY };
     return true;
 }

@@ -28,6 +28,22 @@ static jb_status read_proxy(jb_arena *arena, jb_net_spec *spec, jb_error *err)
     return jb_error_append(err, "change it or unset it, or list the granted hosts in NO_PROXY");
 }
 
+bool jb_endpoint_needs_lookup(const jb_endpoint *endpoint)
+{
+    return endpoint->kind != JB_HOST_IPV4 && endpoint->kind != JB_HOST_IPV6 &&
+           !jb_endpoint_is_localhost(endpoint);
+}
+
+static bool needs_lookup(const jb_net_spec *spec)
+{
+    bool needed = spec->proxied && jb_endpoint_needs_lookup(&spec->proxy.server);
+    for (size_t i = 0; i < spec->egress.outbound.count; i++)
+        needed = needed || jb_endpoint_needs_lookup(&spec->egress.outbound.items[i]);
+    for (size_t i = 0; i < spec->egress.origins.count; i++)
+        needed = needed || jb_endpoint_needs_lookup(&spec->egress.origins.items[i].endpoint);
+    return needed;
+}
+
 jb_status jb_net_spec_of(jb_arena *arena, const jb_grants *grants, jb_net_spec *out, jb_error *err)
 {
     jb_net_spec spec = { .inbound = grants->network.inbound_ports };
@@ -40,6 +56,8 @@ jb_status jb_net_spec_of(jb_arena *arena, const jb_grants *grants, jb_net_spec *
         return jb_fail(err, JB_E_DENIED,
                        "the unit's own server would be taken for your proxy: drop --listen %u",
                        spec.proxy.server.port);
+    if (needs_lookup(&spec))
+        JB_TRY(jb_lookup_find(arena, "reaching a host by its name needs", &spec.lookup, err));
     *out = spec;
     return JB_OK;
 }

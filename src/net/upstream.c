@@ -1,7 +1,6 @@
 #include "net/upstream.h"
 
 #include <errno.h>
-#include <netdb.h>
 #include <sodium.h>
 #include <stdio.h>
 
@@ -19,17 +18,10 @@ static const jb_endpoint *first_hop(const jb_upstream *upstream, const jb_net *n
 static void begin(jb_upstream *upstream, const jb_net *net, bool v4_first)
 {
     const jb_endpoint *hop = first_hop(upstream, net);
-    jb_addresses *addresses = &upstream->dial.addresses;
     upstream->give_up_us = jb_steady_us() + PATIENCE_US;
     upstream->dial.port = hop->port;
-    if (jb_endpoint_is_localhost(hop))
-        *addresses = (jb_addresses){
-            { jb_address_localhost(v4_first), jb_address_localhost(!v4_first) },
-            2,
-        };
-    else if (jb_address_parse(jb_str(hop->host), &addresses->items[0]))
-        addresses->count = 1;
-    upstream->stage = addresses->count ? JB_DIALLING : JB_RESOLVING;
+    upstream->stage =
+        jb_addresses_known(hop, v4_first, &upstream->dial.addresses) ? JB_DIALLING : JB_RESOLVING;
 }
 
 void jb_upstream_begin(jb_upstream *upstream, const jb_net *net, const jb_endpoint *destination,
@@ -71,14 +63,13 @@ static int fail(const jb_upstream *upstream, jb_net *net, int os_errno, const ch
 static int resolve(jb_upstream *upstream, jb_net *net)
 {
     const jb_endpoint *hop = first_hop(upstream, net);
-    if (!net->resolver && !(net->resolver = jb_resolver_new(&net->poller)))
+    if (!net->resolver && !(net->resolver = jb_resolver_new(&net->poller, net->spec->lookup)))
         return fail(upstream, net, ENOMEM, strerror(ENOMEM));
     jb_resolution found;
     if (!jb_resolver_find(net->resolver, hop->host, &found))
         return EINPROGRESS;
-    if (found.addresses.count == 0)
-        return fail(upstream, net, EHOSTUNREACH,
-                    gai_strerror(found.failure ? found.failure : EAI_NONAME));
+    if (found.failure)
+        return fail(upstream, net, EHOSTUNREACH, jb_lookup_failure_text(found.failure));
     jb_addresses *allowed = &upstream->dial.addresses;
     for (size_t i = 0; i < found.addresses.count; i++)
         if (upstream->proxied ||

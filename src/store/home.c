@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/path.h"
 #include "host/fd.h"
+#include "host/lookup.h"
 #include "store/store.h"
 
 static bool is_absolute(const char *path)
@@ -14,14 +16,33 @@ static bool is_absolute(const char *path)
     return path && path[0] == '/';
 }
 
-/* The name service may load libraries and ask a server, so it is the last resort. */
-static const char *user_home(jb_arena *arena)
+/* NULL if /etc/passwd does not list the user. A line that starts with a sign refers to NIS. */
+static const char *listed_home(jb_arena *arena)
+{
+    FILE *file = fopen("/etc/passwd", "re");
+    if (!file)
+        return NULL;
+    uid_t uid = geteuid();
+    const char *home = NULL;
+    char line[PATH_MAX];
+    struct passwd entry;
+    for (struct passwd *user; !home && fgetpwent_r(file, &entry, line, sizeof line, &user) == 0;)
+        if (user->pw_uid == uid && user->pw_name[0] != '+' && user->pw_name[0] != '-')
+            home = jb_arena_text(arena, jb_str(user->pw_dir));
+    fclose(file);
+    return home;
+}
+
+/* The name service costs a process and may ask a server, so it is the last resort. Not to know is
+ * an error, since a state folder that is not found is not hidden either. */
+static jb_status user_home(jb_arena *arena, const char **out, jb_error *err)
 {
     const char *home = getenv("HOME");
-    if (is_absolute(home))
-        return home;
-    const struct passwd *user = getpwuid(geteuid());
-    return user && is_absolute(user->pw_dir) ? jb_arena_text(arena, jb_str(user->pw_dir)) : NULL;
+    if (!is_absolute(home) && !(home = listed_home(arena)))
+        JB_TRY_IN(jb_lookup_home(arena, &home, err), err,
+                  "set HOME, since /etc/passwd has no user %u", geteuid());
+    *out = is_absolute(home) ? home : NULL;
+    return JB_OK;
 }
 
 static jb_status add_chosen(jb_arena *arena, jb_strings *folders, jb_error *err)
@@ -45,7 +66,9 @@ static jb_status list_folders(jb_arena *arena, size_t wanted, jb_strings *out, j
     const char *state = getenv("XDG_STATE_HOME");
     if (is_absolute(state))
         jb_strings_add_once(arena, &folders, jb_path_join(arena, state, "joulebox"));
-    const char *home = folders.count < wanted ? user_home(arena) : NULL;
+    const char *home = NULL;
+    if (folders.count < wanted)
+        JB_TRY(user_home(arena, &home, err));
     if (home)
         jb_strings_add_once(arena, &folders, jb_path_join(arena, home, ".local/state/joulebox"));
     JB_TRY(jb_arena_check(arena, err));

@@ -108,3 +108,16 @@ jb_status jb_guest_monitor_version(jb_arena *arena, const char *cache, const cha
     *out = jb_arena_text(arena, jb_bytes_of(version + strlen(word), len));
     return known ? JB_OK : jb_guest_keep(arena, cache, key, jb_bytes_of(said, sizeof said), err);
 }
+
+jb_status jb_guest_show_monitor(jb_arena *arena, const char *program, const char *name,
+                                jb_guest *guest, jb_loader *loader, jb_error *err)
+{
+    if (jb_loader_find(arena, program, loader, err) != JB_OK)
+        return jb_error_append(err, "name %s itself in the host file's vm.monitor", name);
+    jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_MONITOR, program });
+    if (loader->program) {
+        jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_LOADER, loader->program });
+        jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_LIBRARIES, loader->libraries });
+    }
+    return JB_OK;
+}

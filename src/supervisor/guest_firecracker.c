@@ -1,11 +1,8 @@
 /* Finds Firecracker, and decides whether a guest is for it. */
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "host/executable.h"
-#include "host/fd.h"
 #include "supervisor/guest_parts.h"
 
 #define FIRECRACKER "firecracker"
@@ -24,25 +21,6 @@ const char *jb_guest_firecracker(jb_arena *arena, const jb_vm_config *config,
                : jb_guest_system_program(arena, FIRECRACKER);
 }
 
-static jb_status show_program(jb_arena *arena, const char *program, jb_guest *guest, jb_error *err)
-{
-    jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_MONITOR, program });
-    JB_AUTO(jb_fd_drop) int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    jb_executable start = { 0 };
-    if (fd < 0 || !jb_executable_is_elf(fd) || jb_executable_read(arena, fd, &start, err) != JB_OK)
-        return jb_fail(err, JB_E_UNSUPPORTED,
-                       "%.300s is no program that this user can read and start in a jail: name "
-                       "Firecracker itself in the host file's vm.monitor",
-                       program);
-    if (!start.needs)
-        return JB_OK;
-    jb_loader loader;
-    JB_TRY(jb_loader_find(arena, "a dynamic Firecracker needs", &loader, err));
-    jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_LOADER, loader.program });
-    jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_LIBRARIES, loader.libraries });
-    return JB_OK;
-}
-
 jb_status jb_guest_plan_firecracker(jb_arena *arena, const char *named, const char *cache,
                                     jb_guest *guest, jb_guest_recipe *recipe, jb_error *err)
 {
@@ -57,7 +35,8 @@ jb_status jb_guest_plan_firecracker(jb_arena *arena, const char *named, const ch
     if (!program)
         return jb_fail(err, JB_E_UNSUPPORTED, "the host file's vm.monitor, %.300s, does not exist",
                        named);
-    JB_TRY(show_program(arena, program, guest, err));
+    jb_loader loader;
+    JB_TRY(jb_guest_show_monitor(arena, program, "Firecracker", guest, &loader, err));
     const char *version = NULL;
     JB_TRY(jb_guest_monitor_version(arena, cache, program, "Firecracker v", &version, err));
     if (strverscmp(version, OLDEST) < 0)

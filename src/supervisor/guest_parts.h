@@ -62,6 +62,10 @@ JB_MUST_USE jb_status jb_guest_monitor_version(jb_arena *arena, const char *cach
                                                const char *program, const char *word,
                                                const char **out, jb_error *err);
 
+/* Adds `program` to `tools`, with its loader and libraries unless it is static. */
+JB_MUST_USE jb_status jb_guest_show_monitor(jb_arena *arena, const char *program, const char *name,
+                                            jb_guest *guest, jb_loader *loader, jb_error *err);
+
 /* For a guest whose machine is set: adds the monitor to `tools`, and sets `spare_bytes` and
  * `runtime`. */
 JB_MUST_USE jb_status jb_guest_plan_qemu(jb_arena *arena, const jb_vm_config *config,

@@ -27,10 +27,7 @@ static jb_status show_files(jb_arena *arena, const char *program, jb_guest *gues
 {
     static const char *const firmware[] = { "bios-microvm.bin", "linuxboot_dma.bin", "pvh.bin" };
     jb_loader loader;
-    JB_TRY(jb_loader_find(arena, "QEMU needs", &loader, err));
-    jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_MONITOR, program });
-    jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_LOADER, loader.program });
-    jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_LIBRARIES, loader.libraries });
+    JB_TRY(jb_guest_show_monitor(arena, program, "QEMU", guest, &loader, err));
     const char *prefix = jb_path_parent(arena, jb_path_parent(arena, program));
     const char *data[] = { jb_path_join(arena, prefix, "share/qemu"),
                            jb_path_join(arena, prefix, "share/seabios"), NULL };
@@ -40,7 +37,9 @@ static jb_status show_files(jb_arena *arena, const char *program, jb_guest *gues
                            data[0], firmware[i]);
     /* Some builds have the emulator built in. */
     const char *modules[] = { jb_path_join(arena, prefix, "lib/qemu"),
-                              jb_path_join(arena, loader.libraries, "qemu"), NULL };
+                              loader.libraries ? jb_path_join(arena, loader.libraries, "qemu")
+                                               : NULL,
+                              NULL };
     if (guest->machine.emulated)
         show_first(arena, modules, "accel-tcg-x86_64.so", JB_VM_MODULES, guest);
     return JB_OK;

@@ -11,9 +11,9 @@ typedef struct {
     struct stat info; /* of the former */
 } jb_loader;
 
-/* The loader and the C library's folder that this program runs with. The error starts with
- * `needed_by`, as in "WebAssembly needs". */
-JB_MUST_USE jb_status jb_loader_find(jb_arena *arena, const char *needed_by, jb_loader *out,
+/* The loader that `program` names, and the folder of that loader's C library. Both are NULL for a
+ * static program. */
+JB_MUST_USE jb_status jb_loader_find(jb_arena *arena, const char *program, jb_loader *out,
                                      jb_error *err);
 
 /* `path` without links, since the jail follows none on the host. NULL if it is, or names nothing.

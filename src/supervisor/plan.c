@@ -116,6 +116,8 @@ jb_status jb_plan_make_for(jb_arena *arena, const jb_request *request, const jb_
     JB_TRY(jb_display_plan_make(arena, request, admitted, &plan.display, err));
     if (admitted->tier != JB_S0)
         JB_TRY(jb_net_spec_of(arena, grants, &plan.net, err));
+    if (plan.sovereign && plan.sovereign->lookup)
+        plan.net.lookup = plan.sovereign->lookup; /* one process serves both */
     if (request->ceiling)
         JB_TRY(jb_egress_bound(arena, &plan.net.egress, request->ceiling, err));
     plan.jail = (jb_jail_spec){

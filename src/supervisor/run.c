@@ -37,6 +37,7 @@ static void attempt_drop(attempt *held)
     jb_streams_drop(&held->streams);
     jb_display_drop(&held->display);
     jb_net_drop(&held->net);
+    jb_lookup_stop(held->plan->net.lookup);
     jb_injector_drop(&held->injector);
     jb_services_drop(&held->services);
     jb_jail_drop(&held->jail);
@@ -91,6 +92,7 @@ static jb_status prepare(attempt *at, jb_error *err)
     JB_TRY(jb_net_open(at->arena, &at->plan->net, at->jail, &at->run->denials, &at->run->notes,
                        &at->net, err));
     JB_TRY(jb_net_publish(at->net, err));
+    JB_TRY(jb_lookup_start(at->plan->net.lookup, err));
     JB_TRY(jb_services_start(&at->plan->services, at->store ? jb_store_folder(at->store) : NULL,
                              at->jail, at->plan->meter, &at->run->denials, &at->run->notes,
                              &at->services, err));

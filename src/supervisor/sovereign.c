@@ -2,6 +2,7 @@
 
 #include "codec/json_shape.h"
 #include "net/anchor.h"
+#include "net/spec.h"
 
 static jb_status read_anchor(const jb_json *value, jb_anchor *out, jb_error *err)
 {
@@ -60,6 +61,9 @@ jb_status jb_sovereign_read(jb_arena *arena, const jb_config *config, const jb_s
     jb_sovereign *sovereign = jb_arena_array(arena, 1, sizeof *sovereign);
     JB_TRY(jb_arena_check(arena, err));
     JB_TRY_IN(read_locality(config->locality, sovereign, err), err, "%s", config->path);
+    for (size_t i = 0; i < sovereign->anchor_count && !sovereign->lookup; i++)
+        if (jb_endpoint_needs_lookup(&sovereign->anchors[i].endpoint))
+            JB_TRY(jb_lookup_find(arena, "an anchor with a name needs", &sovereign->lookup, err));
     *out = sovereign;
     return JB_OK;
 }
@@ -73,7 +77,8 @@ const jb_json *jb_sovereign_ask(jb_arena *arena, const jb_sovereign *sovereign,
         jb_anchor_visit visit = { host, anchor->key, challenge };
         jb_json *observation = NULL;
         jb_error why;
-        if (jb_anchor_ask(arena, &anchor->endpoint, &visit, &observation, &why) == JB_OK)
+        if (jb_anchor_ask(arena, sovereign->lookup, &anchor->endpoint, &visit, &observation,
+                          &why) == JB_OK)
             jb_json_append(evidence, observation);
         else
             jb_strings_add(arena, notes,

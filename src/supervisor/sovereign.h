@@ -3,6 +3,7 @@
 
 #include "core/endpoint.h"
 #include "core/locality.h"
+#include "host/lookup.h"
 #include "meter/config.h"
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     jb_locality locality;
     jb_anchor anchors[JB_ANCHORS_MAX];
     size_t anchor_count;
+    jb_lookup *lookup; /* NULL unless an anchor has a name; the caller starts and stops it */
 } jb_sovereign;
 
 /* Reads the host file's `locality`. Without one, S7 is refused with the remedy. */

@@ -20,7 +20,10 @@ jb_status jb_wasm_find(jb_arena *arena, jb_wasm_files *out, jb_error *err)
                         &files.library_info);
     if (!files.program)
         return jb_fail_errno(err, "cannot find %.300s", program);
-    JB_TRY(jb_loader_find(arena, "WebAssembly needs", &files.loader, err));
+    JB_TRY(jb_loader_find(arena, files.program, &files.loader, err));
+    if (!files.loader.program)
+        return jb_fail(err, JB_E_UNSUPPORTED, "%.300s is static, and so not the one of this build",
+                       program);
     if (!files.library &&
         stat(jb_path_join(arena, files.loader.libraries, JB_WASM_LIBRARY), &files.library_info) < 0)
         return jb_fail(err, JB_E_UNSUPPORTED,

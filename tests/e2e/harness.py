@@ -162,7 +162,8 @@ class Box:
     def spawn(self, *argv, env=None, **options):
         """Starts any program, unconfined, as this box's user. The keywords are Popen's.
 
-        `env` adds to the box's variables, and None there removes one.
+        `env` adds to the box's variables, and None there removes one. With LD_PRELOAD, the twin
+        joulebox-shared takes the program's place.
         """
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "cwd": self.work}
         defaults |= {"stderr": subprocess.PIPE, "start_new_session": True, "umask": 0o022}
@@ -182,6 +183,9 @@ class Box:
                 )
             else:
                 defaults |= {"user": self.uid, "group": self.uid, "extra_groups": []}
+        if variables.get("LD_PRELOAD") and Path(self.binary).name == "joulebox":
+            # The program is static, and would ignore the variable.
+            argv = [f"{word}-shared" if word == self.binary else word for word in argv]
         process = Process(
             [str(word) if isinstance(word, int) else word for word in argv],
             env={name: value for name, value in variables.items() if value is not None},

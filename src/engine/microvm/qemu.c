@@ -80,9 +80,11 @@ static void add_machine(jb_arena *arena, const jb_machine *machine, const far_en
 
 static void add_program(jb_arena *arena, const jb_machine *machine, jb_strings *argv)
 {
+    /* The jail shows a loader only for a build that is not static. */
+    if (access(JB_VM_LOADER, F_OK) == 0)
+        add_words(arena, argv, JB_VM_LOADER " --inhibit-cache --library-path " JB_VM_LIBRARIES);
     add_words(arena, argv,
-              JB_VM_LOADER
-              " --inhibit-cache --library-path " JB_VM_LIBRARIES " " JB_VM_MONITOR
+              JB_VM_MONITOR
               " -L " JB_VM_FIRMWARE " -nodefaults -no-user-config -display none "
               "-no-reboot -sandbox "
               "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");

@@ -73,5 +73,10 @@ jb_status seal_confidential(jb_arena *arena, confidential *c, jb_error *err)
     JB_TRY(jb_id_of_json(arena, c->unit, &c->seen.unit_id, err));
     JB_TRY(jb_store_open(arena, &store, err));
     jb_witness witness = { act_as_guest, c, c->host_expects };
-    return jb_evidence_record(arena, &plan, c->challenge, &witness, store, &c->run, err);
+    jb_lookup *lookup = plan.sovereign ? plan.sovereign->lookup : NULL;
+    jb_status status = jb_lookup_start(lookup, err);
+    if (status == JB_OK)
+        status = jb_evidence_record(arena, &plan, c->challenge, &witness, store, &c->run, err);
+    jb_lookup_stop(lookup);
+    return status;
 }
