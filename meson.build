@@ -64,8 +64,13 @@ foreach name, found : {'blake3': blake3, 'sodium': sodium}
 endforeach
 has_static_libc = cc.links('int main(void) { return 0; }',
   args: ['-fPIE'] + static_pie, name: 'static glibc')
-has_archives = cc.links('int sodium_init(void); int main(void) { return sodium_init(); }',
-  args: ['-fPIE'] + static_pie + static_libraries, name: 'static glibc and libsodium')
+probe = 'int sodium_init(void); int main(void) { return sodium_init(); }'
+probing = {'args': ['-fPIE'] + static_pie + static_libraries, 'name': 'static glibc and libsodium'}
+has_archives = cc.links(probe, kwargs: probing)
+# With a run path in LDFLAGS, a static PIE links and then crashes as it starts.
+if has_archives and meson.can_run_host_binaries()
+  has_archives = cc.run(probe, kwargs: probing).returncode() == 0
+endif
 if not has_archives
   warning('without the static glibc and libsodium, tier S5 and what else needs them is not built')
 endif

@@ -66,6 +66,37 @@ def test_each_has_the_checks_that_the_compiler_adds():
             assert re.search(r"\b__\w+_chk@", text), path
 
 
+def symbols_of(path):
+    listing = subprocess.check_output(["nm", "--portability", path], text=True)
+    return {line.split()[0].partition("@")[0] for line in listing.splitlines()}
+
+
+def test_the_program_is_static_unless_it_was_configured_otherwise():
+    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_bytes())
+    chosen = {option["name"]: option["value"] for option in options}
+    static = chosen["static"] != "disabled" and chosen["b_sanitize"] == "none"
+    assert ("INTERP" not in readelf(BUILD / "joulebox")) == static
+
+
+def test_the_programs_own_code_has_the_checks():
+    """The twin is linked from the same archives, and has none of the C library's code."""
+    text = readelf(BUILD / "joulebox-shared")
+    assert "__stack_chk_fail@" in text
+    fortified = set(re.findall(r"\b(__\w+_chk)@", text))
+    assert len(fortified) > 3 and fortified <= symbols_of(BUILD / "joulebox")
+
+
+def test_only_one_program_calls_the_name_service():
+    """In a static program, each such function brings in what loads the modules."""
+    loads_modules = {"__nss_database_get", "__nss_module_get_function", "__nss_lookup_function"}
+    calls = re.compile(r"get(addr|name)info|gethostby\w+|get(pw|gr)(nam|[ug]id)(_r)?")
+    assert {"getaddrinfo", "getpwuid"} <= symbols_of(BUILD / "joulebox-lookup")
+    for name in "joulebox", "joulebox-shared":
+        symbols = symbols_of(BUILD / name)
+        assert not {s for s in symbols if s in loads_modules or calls.fullmatch(s)}, name
+    assert not {"dlopen", "iconv_open"} & symbols_of(BUILD / "joulebox-shared")
+
+
 @pytest.mark.parametrize(
     "flag",
     [

@@ -7,8 +7,10 @@
  * thread. NOTES gets the program's pid, and then the line of the call that failed. With TASK "-"
  * nothing fails, and NOTES gets a line for each call: TASK NUMBER NTH PLACE ARG1 ARG2.
  *
- * Calls of the dynamic loader do not count. A task that has loaded a seccomp filter is let go when
- * it executes a program or waits for its own tracer, so the unit is never traced. */
+ * Calls of the dynamic loader do not count, nor those of a static PROGRAM until it has protected
+ * its relocations, which is the last that glibc does before main. A task that has loaded a seccomp
+ * filter is let go when it executes a program or waits for its own tracer, so the unit is never
+ * traced. */
 #include <elf.h>
 #include <err.h>
 #include <signal.h>
@@ -32,6 +34,7 @@ typedef struct {
     char name[32]; /* empty until its parent has reported it */
     bool stopped_unnamed, filtered, failing, gone;
     int children;
+    bool starting;
     int made[CALLS];
     unsigned long loader[2];
 } task;
@@ -76,6 +79,7 @@ static void find_loader(task *t)
         }
     if (maps)
         fclose(maps);
+    t->starting = t == tasks && !t->loader[1];
 }
 
 /* At its entry the call becomes getpid, and at its exit it gets the error. */
@@ -130,6 +134,10 @@ static void count_call(task *t, const struct __ptrace_syscall_info *call)
 {
     int number = (int)call->entry.nr;
     unsigned long place = call->instruction_pointer;
+    if (t->starting) {
+        t->starting = number != SYS_mprotect;
+        return;
+    }
     if (number < 0 || number >= CALLS || (place >= t->loader[0] && place < t->loader[1]))
         return;
     int nth = ++t->made[number];
