@@ -14,13 +14,17 @@ struct jb_lookup {
     jb_helper helper;
 };
 
+static jb_status locate(jb_arena *arena, const char *needed_by, jb_lookup *out, jb_error *err)
+{
+    *out = (jb_lookup){ .helper = JB_NO_HELPER };
+    return jb_helper_find(arena, JB_LOOKUP_PROGRAM, needed_by, &out->program, err);
+}
+
 jb_status jb_lookup_find(jb_arena *arena, const char *needed_by, jb_lookup **out, jb_error *err)
 {
     jb_lookup *lookup = jb_arena_array(arena, 1, sizeof *lookup);
-    if (!lookup)
-        return jb_arena_check(arena, err);
-    lookup->helper = JB_NO_HELPER;
-    JB_TRY(jb_helper_find(arena, JB_LOOKUP_PROGRAM, needed_by, &lookup->program, err));
+    JB_TRY(jb_arena_check(arena, err));
+    JB_TRY(locate(arena, needed_by, lookup, err));
     *out = lookup;
     return JB_OK;
 }
@@ -115,12 +119,12 @@ const char *jb_lookup_failure_text(int failure)
 
 jb_status jb_lookup_try(jb_arena *arena, jb_error *err)
 {
-    jb_lookup *lookup = NULL;
-    JB_TRY(jb_lookup_find(arena, "reaching a host by its name needs", &lookup, err));
-    jb_status status = jb_lookup_start(lookup, err);
-    if (status == JB_OK && jb_lookup_resolve(lookup, "127.0.0.1").failure)
-        status = jb_helper_blame(lookup->program, err);
-    jb_lookup_stop(lookup);
+    jb_lookup lookup;
+    JB_TRY(locate(arena, "reaching a host by its name needs", &lookup, err));
+    jb_status status = jb_lookup_start(&lookup, err);
+    if (status == JB_OK && jb_lookup_resolve(&lookup, "127.0.0.1").failure)
+        status = jb_helper_blame(lookup.program, err);
+    jb_lookup_stop(&lookup);
     return status;
 }
 
@@ -140,11 +144,11 @@ static jb_status ask_home(jb_lookup *lookup, jb_home_answer *out, jb_error *err)
 
 jb_status jb_lookup_home(jb_arena *arena, const char **out, jb_error *err)
 {
-    jb_lookup *lookup = NULL;
-    JB_TRY(jb_lookup_find(arena, "asking the name service needs", &lookup, err));
+    jb_lookup lookup;
+    JB_TRY(locate(arena, "asking the name service needs", &lookup, err));
     jb_home_answer answer = { 0 };
-    jb_status status = ask_home(lookup, &answer, err);
-    jb_lookup_stop(lookup);
+    jb_status status = ask_home(&lookup, &answer, err);
+    jb_lookup_stop(&lookup);
     JB_TRY(status);
     *out = answer.path[0] ? jb_arena_text(arena, jb_str(answer.path)) : NULL;
     return jb_arena_check(arena, err);

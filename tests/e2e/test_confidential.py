@@ -2,6 +2,7 @@
 sealing path, with a fake vendor as its hardware; all else is the product."""
 
 import contextlib
+import functools
 import importlib
 import json
 import shutil
@@ -16,6 +17,7 @@ from fake_tokens import Arm
 from fake_vendor import MEASUREMENT, SNP_DEBUG, SNP_POLICY, Amd, Intel, rig, write_folder
 from harness import REPOSITORY, TIMEOUT
 from mcp_client import Client
+from name_module import with_name_module
 from nacl.signing import SigningKey, VerifyKey
 
 FIXTURES = REPOSITORY / "tests/fixtures/confidential-1"
@@ -372,6 +374,18 @@ def test_anchors_that_fail_are_noted_and_the_run_is_sealed_without_them(user_box
     for line, reason in zip(result.err.splitlines(), reasons, strict=True):
         assert reason in line
     assert len(result.json["attestation"]["core"]["locality_evidence"]) == 1
+
+
+def test_an_anchor_may_have_a_name(user_box, make_box):
+    """The name service is a module of the test's, which knows one name."""
+    anchors = [start_anchor(make_box()) for _ in range(3)]
+    for anchor, name in zip(anchors, ["module.test", "localhost", "unknown.test"], strict=True):
+        anchor["address"] = anchor["address"].replace("127.0.0.1", name)
+    declare(user_box, *anchors)
+    user_box.spawn = functools.partial(user_box.spawn, *with_name_module(user_box))
+    result = seal(user_box, "S7").ok()
+    assert len(result.json["attestation"]["core"]["locality_evidence"]) == 2
+    assert "unknown.test" in result.err and "cannot look it up: Name or service" in result.err
 
 
 def test_s7_7_an_anchor_signs_nothing_for_an_answer_sent_before_the_probe(user_box, make_box):

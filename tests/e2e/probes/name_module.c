@@ -1,0 +1,35 @@
+/* A module of the name service, "probe". It knows the host module.test, and gives every user the
+ * home folder $MODULE_HOME; it knows no user if that is unset, and fails if it is empty. */
+#include <errno.h>
+#include <netdb.h>
+#include <nss.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum nss_status _nss_probe_gethostbyname2_r(const char *name, int family, struct hostent *host,
+                                            char *buffer, size_t size, int *error, int *host_error)
+{
+    static char loopback[] = { 127, 0, 0, 1 };
+    static char *addresses[] = { loopback, NULL };
+    if (family != AF_INET || strcmp(name, "module.test") != 0) {
+        *host_error = HOST_NOT_FOUND;
+        return NSS_STATUS_NOTFOUND;
+    }
+    *host = (struct hostent){ "module.test", addresses + 1, AF_INET, sizeof loopback, addresses };
+    return NSS_STATUS_SUCCESS;
+}
+
+enum nss_status _nss_probe_getpwuid_r(uid_t uid, struct passwd *user, char *buffer, size_t size,
+                                      int *error)
+{
+    char *home = getenv("MODULE_HOME");
+    if (!home)
+        return NSS_STATUS_NOTFOUND;
+    if (!*home) {
+        *error = EIO;
+        return NSS_STATUS_UNAVAIL;
+    }
+    *user = (struct passwd){ "someone", "x", uid, uid, "", home, "/bin/sh" };
+    return NSS_STATUS_SUCCESS;
+}
