@@ -17,8 +17,8 @@ from fake_tokens import Arm
 from fake_vendor import MEASUREMENT, SNP_DEBUG, SNP_POLICY, Amd, Intel, rig, write_folder
 from harness import REPOSITORY, TIMEOUT
 from mcp_client import Client
-from name_module import with_name_module
 from nacl.signing import SigningKey, VerifyKey
+from name_module import with_name_module
 
 FIXTURES = REPOSITORY / "tests/fixtures/confidential-1"
 SOFTWARE = "6a62" + "00" * 30

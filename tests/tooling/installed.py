@@ -7,7 +7,7 @@ ROOT = Path(__file__).resolve().parents[2]
 NOBODY = 65534
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
-# The module is (module (func (export "_start"))). For the credential, nothing is connected to.
+# The module is (module (func (export "_start"))). Nothing is looked up or connected to.
 MAIN_JOB = r"""
 set -eux
 work=$(mktemp -d /tmp/joulebox-job.XXXXXX)
@@ -29,6 +29,7 @@ joulebox log verify
 
 echo not-a-real-secret | joulebox secret set api --for localhost:9
 joulebox run --net localhost:9 --credential api true
+joulebox run --net name.invalid:9 true
 joulebox run --kv app/ true
 printf '\0asm\1\0\0\0\1\4\1\140\0\0\3\2\1\0\7\n\1\6_start\0\0\n\4\1\2\0\13' >empty.wasm
 joulebox run empty.wasm

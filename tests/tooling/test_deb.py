@@ -121,6 +121,8 @@ def test_it_has_all_that_is_installed_and_names_what_it_needs_and_holds(package)
     for library in ("libc6", "libsodium", "libssl3", "libsqlite3"):
         assert library in run("dpkg-deb", "--field", package, "Depends")
     assert "blake3" in run("dpkg-deb", "--field", package, "Depends", "Built-Using")
+    for field in "Built-Using", "Static-Built-Using":
+        assert {"glibc", "libsodium"} <= set(run("dpkg-deb", "--field", package, field).split())
     embedded = run("dpkg-deb", "--field", package, "Built-Using").count("(=")
     assert len(re.findall(r"embedded/.*\.copyright", listed)) == embedded > 0
     assert "embedded/wasmtime-crates.notices" in listed

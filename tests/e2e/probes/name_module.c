@@ -7,9 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-non-const-parameter): glibc's interface */
+NSS_DECLARE_MODULE_FUNCTIONS(probe)
+
 enum nss_status _nss_probe_gethostbyname2_r(const char *name, int family, struct hostent *host,
                                             char *buffer, size_t size, int *error, int *host_error)
 {
+    (void)buffer, (void)size, (void)error;
     static char loopback[] = { 127, 0, 0, 1 };
     static char *addresses[] = { loopback, NULL };
     if (family != AF_INET || strcmp(name, "module.test") != 0) {
@@ -23,6 +27,7 @@ enum nss_status _nss_probe_gethostbyname2_r(const char *name, int family, struct
 enum nss_status _nss_probe_getpwuid_r(uid_t uid, struct passwd *user, char *buffer, size_t size,
                                       int *error)
 {
+    (void)buffer, (void)size;
     char *home = getenv("MODULE_HOME");
     if (!home)
         return NSS_STATUS_NOTFOUND;
@@ -33,3 +38,4 @@ enum nss_status _nss_probe_getpwuid_r(uid_t uid, struct passwd *user, char *buff
     *user = (struct passwd){ "someone", "x", uid, uid, "", home, "/bin/sh" };
     return NSS_STATUS_SUCCESS;
 }
+/* NOLINTEND(bugprone-reserved-identifier,readability-non-const-parameter) */
