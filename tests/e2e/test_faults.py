@@ -135,6 +135,7 @@ def test_a_run_with_storage_patterns(user_box, probe, kind):
 def test_a_run_with_a_network(user_box, probe, kind):
     with greeting_port() as granted, greeting_port() as other:
         args = ["--max-processes", 4, "--net", f"127.0.0.1:{granted}", probe("powers")]
+        args[:0] = ["--net", "never-asked.invalid:9"]  # so that joulebox-lookup is started
         args += ["connect", granted, "connect", other]
         assert_confined(sweep_run(Injector(user_box, probe, kind), args), f"connect {granted}")
 
