@@ -243,7 +243,12 @@ static jb_status add_board(jb_finder *finder, const jb_nvml *nvml, unsigned inde
 
 jb_status jb_find_nvml(jb_finder *finder, jb_error *err)
 {
-    static const jb_library library = { "libnvidia-ml.so.1", symbols, JB_COUNT(symbols) };
+    /* Some hosts mount the driver there, and leave it out of the loader's cache. */
+    static const jb_library library = {
+        "libnvidia-ml.so.1 /usr/local/nvidia/lib64/libnvidia-ml.so.1",
+        symbols,
+        JB_COUNT(symbols),
+    };
     jb_nvml *nvml = jb_arena_array(finder->arena, 1, sizeof *nvml);
     jb_device device = { .sample = sample, .list = list, .show = show };
     JB_TRY(jb_arena_check(finder->arena, err));

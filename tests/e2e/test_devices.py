@@ -1,5 +1,6 @@
 """`--device`: what a unit gets of an accelerator, which one it gets, and when it gets none."""
 
+import ctypes.util
 import json
 import os
 import subprocess
@@ -186,6 +187,18 @@ def test_a_gpu_brings_its_drivers_folder_into_the_default_grants(user_rig):
     result = user_rig.box.run("--device", "gpu", "cat", "/opt/rocm/lib/version").ok()
     assert "/opt/rocm-6.2/**" in result.unit["grants"]["storage"]["read"]
     user_rig.box.run("cat", "/opt/rocm/lib/version").expect(1)
+
+
+def test_a_driver_that_is_mounted_outside_the_loaders_cache_is_found(user_rig):
+    if ctypes.util.find_library("nvidia-ml"):
+        pytest.skip("this host has NVIDIA's library, which would be found first")
+    user_rig.nvidia()
+    user_rig.devices.clear()
+    user_rig.configure()
+    (user_rig.root / "local/nvidia").mkdir(parents=True)
+    assert "libnvidia-ml.so.1 cannot be loaded" in refusal(user_rig, "--device", "gpu")
+    user_rig.facts.rename(user_rig.root / "local/nvidia/lib64")
+    assert record_of(user_rig.box.run("--device", "gpu", "true").ok())["model"] == "NVIDIA H100"
 
 
 def test_the_files_that_stand_over_nvidias_in_proc_are_in_the_profile(user_rig):

@@ -61,6 +61,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         subprocess.run([sys.executable, "-ISc", code], check=True)
         self.echo()
 
+    def run(self):
+        subprocess.run(self.request_json["argv"], stdout=subprocess.DEVNULL, check=True)
+        self.echo()
+
     def burn_together(self):
         MEETING.wait(30)
         burn(self.request_json["seconds"])
