@@ -62,6 +62,8 @@ static bool take(jb_account *account, uint64_t raw, jb_portion share, uint64_t n
     bool sound = account->kind == JB_READS_ENERGY ? jb_counter_take_energy(counter, raw, now_us)
                                                   : jb_counter_take_power(counter, raw, now_us);
     account->own += (jb_u128)(counter->total_uj - before_uj) * share.part;
+    if (counter->total_uj > before_uj && !account->steps++)
+        account->first_step_us = now_us;
     account->counted_us = jb_max(account->counted_us, counter->sound_us);
     return sound;
 }
@@ -93,6 +95,16 @@ bool jb_account_is_settled(const jb_account *account, uint64_t now_us)
            now_us - account->ended_us >= jb_min(longest_us, LONGEST_SETTLING_US);
 }
 
+/* The time that the counter's steps stand for. The first of them began before the run did, and is
+ * taken to be as long as the others. */
+static uint64_t covered_us(const jb_account *account)
+{
+    uint64_t others_us = account->counted_us - account->first_step_us;
+    uint64_t first_us =
+        account->steps > 1 ? others_us / (account->steps - 1) : account->sensor.period_us;
+    return jb_max(first_us + others_us, account->counted_us - account->started_us);
+}
+
 void jb_account_close(jb_account *account, jb_portion share)
 {
     if (account->kind != JB_READS_ENERGY)
@@ -103,8 +115,7 @@ void jb_account_close(jb_account *account, jb_portion share)
         estimate_until(account, share, account->ended_us);
     else if (run_us <
              2 * account->sensor.period_us) /* much of the reading is from outside the run */
-        account->own = account->own * run_us /
-                       jb_max(account->counted_us - account->started_us, account->sensor.period_us);
+        account->own = account->own * run_us / covered_us(account);
 }
 
 static void describe(const jb_account *account, char *out, size_t size)

@@ -29,7 +29,8 @@ typedef struct {
     bool unsettled;         /* the end of the run came too soon for the sensor */
     const char *shared;     /* the first reason why the device was not the run's alone */
     uint64_t started_us, counted_us, ended_us;
-    jb_u128 own; /* microjoules, times JB_WHOLE_PORTION */
+    uint64_t steps, first_step_us; /* of the counter */
+    jb_u128 own;                   /* microjoules, times JB_WHOLE_PORTION */
 } jb_account;
 
 jb_account jb_account_start(const jb_device_sensor *sensor, uint64_t now_us);

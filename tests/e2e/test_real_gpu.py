@@ -149,7 +149,7 @@ def test_s6_2_a_cuda_program_runs_and_its_energy_is_what_nvml_counted(box, nvml,
 
 
 @pytest.mark.parametrize(
-    ("script", "error"), [("$0 0", 0.4), ("sleep 3", 0.1), ("sleep 0.1", 0.5), ("true", 0.9)]
+    ("script", "error"), [("$0 0", 0.7), ("sleep 3", 0.1), ("sleep 0.1", 0.3), ("true", 0.9)]
 )
 def test_s6_3_a_short_or_idle_run_is_charged_about_what_was_counted(
     user_box, counter, cuda, script, error

@@ -61,6 +61,28 @@ static void test_s6_3_a_run_shorter_than_the_period_gets_its_part_of_one(void **
     check_number("5 ms of 100", jb_account_report(&account).estimated_uj, JOULE / 2);
 }
 
+static void test_s6_3_a_short_run_is_charged_alike_wherever_it_falls_among_the_steps(void **state)
+{
+    (void)state;
+    for (uint64_t step_ms = 20; step_ms <= 100; step_ms += 80) {
+        for (uint64_t phase_ms = 0; phase_ms < step_ms; phase_ms += 7) {
+            for (uint64_t run_ms = 25; run_ms < 200; run_ms += 29) {
+                jb_account account = start(JB_READS_ENERGY, JB_READS_NOTHING, 0);
+                uint64_t at_ms = 0;
+                while (at_ms < run_ms || !jb_account_is_settled(&account, at_ms * MS)) {
+                    at_ms++;
+                    take(&account, (at_ms + phase_ms) / step_ms * step_ms * JOULE / 10, at_ms);
+                    if (at_ms == run_ms)
+                        jb_account_end(&account, at_ms * MS);
+                }
+                jb_account_close(&account, all);
+                check_number("100 W", jb_account_report(&account).estimated_uj,
+                             run_ms * JOULE / 10);
+            }
+        }
+    }
+}
+
 static void test_s6_3_a_counter_that_sticks_gives_way_to_power_and_then_to_the_limit(void **state)
 {
     (void)state;
@@ -166,6 +188,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_s6_3_the_end_of_a_run_waits_for_the_counter),
         cmocka_unit_test(test_s6_3_a_run_shorter_than_the_period_gets_its_part_of_one),
+        cmocka_unit_test(test_s6_3_a_short_run_is_charged_alike_wherever_it_falls_among_the_steps),
         cmocka_unit_test(test_s6_3_a_counter_that_sticks_gives_way_to_power_and_then_to_the_limit),
         cmocka_unit_test(test_s6_3_busy_time_may_rest_but_not_outrun_the_clock_or_fall),
         cmocka_unit_test(test_the_rate_of_sampling_does_not_change_a_share),
