@@ -2,6 +2,7 @@
 #pragma once
 
 #define JB_MUST_USE __attribute__((warn_unused_result))
+#define JB_COLD __attribute__((cold))
 #define JB_PRINTF(n) __attribute__((format(printf, n, (n) + 1)))
 #define JB_AUTO(drop) __attribute__((cleanup(drop)))
 #define JB_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -22,12 +23,13 @@ typedef struct {
     char text[1016];
 } jb_error;
 
-/* Use these through the macros below. */
-JB_PRINTF(3) void jb_error_set(jb_error *err, jb_status status, const char *format, ...);
-JB_PRINTF(2) void jb_error_set_errno(jb_error *err, const char *format, ...);
+/* Use these through the macros below. Being cold, they move each path of failure out of line, and a
+ * run that succeeds touches fewer pages. */
+JB_COLD JB_PRINTF(3) void jb_error_set(jb_error *err, jb_status status, const char *format, ...);
+JB_COLD JB_PRINTF(2) void jb_error_set_errno(jb_error *err, const char *format, ...);
 
 /* Puts "CONTEXT: " before the text, or ": MORE" after it. Both return the error's status. */
-JB_PRINTF(2) jb_status jb_error_prefix(jb_error *err, const char *format, ...);
+JB_COLD JB_PRINTF(2) jb_status jb_error_prefix(jb_error *err, const char *format, ...);
 JB_PRINTF(2) jb_status jb_error_append(jb_error *err, const char *format, ...);
 
 /* Expressions that fill `err` and yield its status. As macros they show the compiler and the
