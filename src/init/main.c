@@ -38,19 +38,23 @@ bool jb_init_tell(jb_init_news news, int fd)
     return sent > 0;
 }
 
-/* Returns its length, or zero. Its descriptors are left in `groups`. */
-static int receive(jb_init *init)
+int jb_init_receive(void *bytes, size_t size, void *fds, size_t fd_count)
 {
     descriptors attached = { 0 };
     struct msghdr message = {
-        .msg_iov = &(struct iovec){ &init->start, sizeof init->start },
+        .msg_iov = &(struct iovec){ bytes, size },
         .msg_iovlen = 1,
         .msg_control = &attached,
         .msg_controllen = sizeof attached,
     };
     int got = jb_sys(SYS_recvmsg, JB_INIT_CONTROL_FD, &message, MSG_CMSG_CLOEXEC);
-    __builtin_memcpy(init->groups, CMSG_DATA(&attached.header), sizeof init->groups);
+    __builtin_memcpy(fds, CMSG_DATA(&attached.header), fd_count * sizeof(int));
     return message.msg_flags & MSG_CTRUNC ? 0 : got;
+}
+
+static int receive(jb_init *init)
+{
+    return jb_init_receive(&init->start, sizeof init->start, init->groups, 2 * (size_t)JB_GROUPS_MAX);
 }
 
 static bool receive_start(jb_init *init)
@@ -153,6 +157,7 @@ static bool obey(jb_init *init)
         case JB_ORDER_NEXT:
             answer(jb_tracer_next_process(&init->tracer, order.a), 0);
             break;
+        case JB_ORDER_ENTER:
         case JB_ORDER_GO:
         case JB_ORDER_END:
             return false;

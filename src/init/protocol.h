@@ -47,6 +47,7 @@ typedef struct {
     bool trace;            /* trace every task, which also counts their CPU time */
     bool hold_execs; /* and keep each from running a program that the Supervisor has not seen */
     bool terminal;
+    bool early; /* init may run before the tree is finished, and must await JB_ORDER_ENTER */
     bool unified; /* the first group is in the v2 hierarchy */
     uint32_t group_count;
     char group_name[JB_GROUP_NAME_SIZE];
@@ -67,6 +68,7 @@ typedef struct {
 } jb_init_command;
 
 typedef enum {
+    JB_ORDER_ENTER,      /* before all, if `early`: the root is changed, and here is the folder */
     JB_ORDER_GO,         /* the first, and only then: run the program, in the foreground if `a` */
     JB_ORDER_SIGNAL,     /* send signal `a` to the unit's process group */
     JB_ORDER_FOREGROUND, /* give that group the terminal */
@@ -86,6 +88,7 @@ typedef struct {
 
 /* The last steps before the unit's program, any of which may fail. */
 typedef enum {
+    JB_STEP_ENTER,
     JB_STEP_FORK,
     JB_STEP_TRACE,
     JB_STEP_CGROUP,

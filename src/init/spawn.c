@@ -89,13 +89,13 @@ static void load_filter(jb_filter *filter)
         require(JB_STEP_SECCOMP, -ENOBUFS);
 }
 
-/* Init has every signal blocked. SIGUSR1 from it lets the first process go on; a sender from
+/* Init has every signal blocked. One from it lets the first process go on; a sender from
  * outside the jail has the pid 0. */
-static void await_init(int init_pid)
+static void await_init(int init_pid, int signal)
 {
-    uint64_t go = UINT64_C(1) << (SIGUSR1 - 1);
+    uint64_t go = UINT64_C(1) << (signal - 1);
     siginfo_t info = { 0 };
-    while (jb_sys(SYS_rt_sigtimedwait, &go, &info, 0, sizeof go) != SIGUSR1 ||
+    while (jb_sys(SYS_rt_sigtimedwait, &go, &info, 0, sizeof go) != signal ||
            info.si_pid != init_pid)
         continue;
 }
@@ -120,6 +120,10 @@ _Noreturn static void become_unit(jb_init *init, bool born_in_first)
     lower_limit(RLIMIT_CORE, 0);
     if (init->start.rlimit_tasks)
         lower_limit(RLIMIT_NPROC, init->start.rlimit_tasks + 1); /* init is one */
+    if (init->start.early) {
+        await_init(init_pid, SIGUSR2);
+        require(JB_STEP_ENTER, jb_sys(SYS_unshare, CLONE_FS));
+    }
     require(JB_STEP_PRIVILEGES, jb_init_keep_capabilities(0));
     require(JB_STEP_PRIVILEGES, jb_sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1));
     require(JB_STEP_PRIVILEGES, jb_sys(SYS_close_range, 3, ~0U, 1 << 2 /* at exec */));
@@ -128,21 +132,32 @@ _Noreturn static void become_unit(jb_init *init, bool born_in_first)
     if (!check_image(init))
         jb_sys_exit(127);
     load_filter(&init->start.filter);
-    await_init(init_pid);
+    await_init(init_pid, SIGUSR1);
     uint64_t none = 0;
     (void)jb_sys(SYS_rt_sigprocmask, SIG_SETMASK, &none, 0, sizeof none);
     require(JB_STEP_EXEC, jb_sys(SYS_execve, init->argv[1], init->argv + 2, init->envp));
     jb_sys_exit(127);
 }
 
-static int fork_into(int group)
+static int fork_into(int group, unsigned shared)
 {
     struct clone_args args = {
-        .flags = CLONE_INTO_CGROUP,
+        .flags = CLONE_INTO_CGROUP | shared,
         .exit_signal = SIGCHLD,
         .cgroup = (unsigned)group,
     };
     return jb_sys(SYS_clone3, &args, sizeof args);
+}
+
+static bool enter(int first)
+{
+    jb_init_order order = { 0 };
+    int folder = -1;
+    if (jb_init_receive(&order, sizeof order, &folder, 1) != sizeof order ||
+        order.kind != JB_ORDER_ENTER || !passed(JB_STEP_ENTER, jb_sys(SYS_fchdir, folder)))
+        return false;
+    (void)jb_sys(SYS_close, folder);
+    return passed(JB_STEP_ENTER, jb_sys(SYS_kill, first, SIGUSR2));
 }
 
 /* The Supervisor may have taken a while, so the image is checked again. */
@@ -180,11 +195,14 @@ bool jb_init_spawn(jb_init *init)
         return false;
     if (init->tracer.bare && !passed(JB_STEP_TRACE, jb_sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1)))
         return false;
+    /* A change of root misses a fork that is under way, so the child has init's root and folder
+     * until the tree is finished. */
+    unsigned shared = init->start.early ? CLONE_FS : 0;
     /* Containers often filter clone3. */
-    int pid = init->start.unified ? fork_into(init->groups[0].own) : -ENOSYS;
+    int pid = init->start.unified ? fork_into(init->groups[0].own, shared) : -ENOSYS;
     bool born_in_first = pid >= 0;
     if (pid < 0)
-        pid = jb_sys(SYS_clone, SIGCHLD);
+        pid = jb_sys(SYS_clone, SIGCHLD | shared);
     if (pid == 0)
         become_unit(init, born_in_first);
     if (!passed(JB_STEP_FORK, pid))
@@ -194,6 +212,7 @@ bool jb_init_spawn(jb_init *init)
     init->tracer.max_tasks = init->start.traced_tasks;
     bool ready = !init->start.trace ||
                  passed(JB_STEP_TRACE, jb_tracer_seize(&init->tracer, pid, init->start.hold_execs));
+    ready = ready && (!init->start.early || enter(pid));
     /* Both come before the signal, after which the program may run sooner than init does. */
     withdraw();
     bool goes = ready && await_go(init);

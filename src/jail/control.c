@@ -12,10 +12,15 @@
 #include "jail/refusal.h"
 #include "jail/warm.h"
 
-jb_status jb_jail_prime(jb_jail *jail, jb_error *err)
+static jb_status send_to_init(const jb_jail *jail, jb_channel_message message, jb_error *err)
 {
-    if (jail->running || jail->primed)
-        return JB_OK;
+    if (!jb_channel_send(jail->control, message, 0))
+        return jb_refuse_setup("reach the jail's init", NULL, errno, err);
+    return JB_OK;
+}
+
+jb_status jb_jail_send_start(jb_jail *jail, jb_error *err)
+{
     jail->primed = true;
     int fds[2 * JB_GROUPS_MAX + 1];
     jb_channel_message message = { &(struct iovec){ &jail->start, sizeof jail->start }, 1, fds, 0 };
@@ -25,9 +30,17 @@ jb_status jb_jail_prime(jb_jail *jail, jb_error *err)
     }
     if (jail->claim.lock >= 0)
         fds[message.fd_count++] = jail->claim.lock;
-    if (!jb_channel_send(jail->control, message, 0))
-        return jb_refuse_setup("reach the jail's init", NULL, errno, err);
-    return JB_OK;
+    return send_to_init(jail, message, err);
+}
+
+jb_status jb_jail_prime(jb_jail *jail, jb_error *err)
+{
+    if (!jail->running && !jail->primed)
+        JB_TRY(jb_jail_send_start(jail, err));
+    JB_AUTO(jb_fd_drop) int folder = jb_fd_take(&jail->setup.handles[JB_HANDLE_CWD]);
+    struct iovec order = { &(jb_init_order){ .kind = JB_ORDER_ENTER }, sizeof(jb_init_order) };
+    return folder < 0 ? JB_OK
+                      : send_to_init(jail, (jb_channel_message){ &order, 1, &folder, 1 }, err);
 }
 
 jb_status jb_jail_start(jb_jail *jail, bool foreground, jb_error *err)

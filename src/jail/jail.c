@@ -149,6 +149,12 @@ void jb_jail_expect_image(jb_jail *jail, const struct stat *image)
     jail->start.image_changed_ns = image->st_ctim.tv_nsec;
 }
 
+void jb_jail_hasten(jb_jail *jail)
+{
+    if (jail)
+        jail->prompt = true;
+}
+
 /* False when set-up has ended without such a message. */
 static bool hear_setup(const jb_jail *jail, void *message, size_t size)
 {
@@ -158,22 +164,22 @@ static bool hear_setup(const jb_jail *jail, void *message, size_t size)
     return recv(jail->control, message, size, MSG_DONTWAIT) == (ssize_t)size;
 }
 
-static bool help_setup(jb_jail *jail)
+/* False when the jail will not be finished. */
+static bool help_setup(jb_jail *jail, int *helper)
 {
     char byte = 0;
+    if (!jail->setup.plan.helped)
+        return true;
     if (!hear_setup(jail, &byte, 1))
         return false;
-    int helper = jb_setup_help(&jail->setup, jail->init);
-    bool told = send(jail->control, "", 1, MSG_NOSIGNAL) == 1;
-    while (helper > 0 && waitpid(helper, NULL, __WALL) < 0 && errno == EINTR)
-        continue;
-    return told;
+    *helper = jb_setup_help(&jail->setup, jail->init, jail->control);
+    return !jail->setup.helpers_failure.action;
 }
 
 static jb_status await_init(jb_jail *jail, bool expected, jb_error *err)
 {
     jb_init_news news;
-    if (expected && hear_setup(jail, &news, sizeof news)) {
+    if (hear_setup(jail, &news, sizeof news) && expected) {
         jb_fd_drop(&jail->setup.handles[JB_HANDLE_OURS]);
         jb_fd_drop(&jail->setup.control);
         jb_fd_drop(&jail->setup.handles[JB_HANDLE_SUPERVISOR]);
@@ -181,10 +187,11 @@ static jb_status await_init(jb_jail *jail, bool expected, jb_error *err)
         jb_fd_drop(&jail->setup.handles[JB_HANDLE_RULESET]);
         return JB_OK;
     }
-    if (!jail->setup.failure.action)
+    const jb_setup *setup = &jail->setup;
+    jb_setup_failure failure = setup->failure.action ? setup->failure : setup->helpers_failure;
+    if (!failure.action)
         return jb_refuse_setup("finish the jail, whose first process was killed", NULL, EPERM, err);
-    return jb_refuse_setup(jail->setup.failure.action, jail->setup.failure.path,
-                           jail->setup.failure.os_errno, err);
+    return jb_refuse_setup(failure.action, failure.path, failure.os_errno, err);
 }
 
 /* Starts set-up, if that had to wait for the plan, and tells it that the plan is complete. */
@@ -227,13 +234,20 @@ jb_status jb_jail_build(jb_arena *arena, jb_jail *jail, const jb_jail_spec *spec
         return jb_jail_give_command(arena, jail, err);
     if (release_setup(jail, err) != JB_OK)
         return blame_grant(spec, err);
-    bool goes_on = !jail->setup.plan.helped || help_setup(jail);
     jb_status chosen = jb_methods_apply(arena, jail, err);
+    if (chosen == JB_OK && jail->prompt)
+        chosen = jb_jail_send_start(jail, err);
+    /* Set-up is left to finish in any case: it has descriptors in our table. */
+    int helper = -1;
+    jb_status built = await_init(jail, help_setup(jail, &helper), err);
+    if (built == JB_OK && chosen == JB_OK && jail->prompt)
+        chosen = jb_jail_prime(jail, err);
+    while (helper > 0 && waitpid(helper, NULL, __WALL) < 0 && errno == EINTR)
+        continue;
+    if (built != JB_OK)
+        return blame_grant(spec, err);
     if (!jail->crowded)
         jb_cgroups_sweep(&jail->cgroups);
-    /* Set-up is left to finish in any case: it has descriptors in our table. */
-    if (await_init(jail, goes_on, err) != JB_OK)
-        return blame_grant(spec, err);
     if (jail->setup.boundary == JB_BOUNDARY_JAIL)
         jail->decoys = jb_decoys_note(&spec->layout, jail->setup.handles[JB_HANDLE_ROOT]);
     jail->applied.tier = jb_methods_tier(jail);

@@ -81,7 +81,7 @@ typedef struct {
     uint8_t *stack; /* for set-up; NULL once that has been started */
     bool aside;     /* set-up has a core other than ours */
     bool crowded;   /* see jb_jail_begin_among */
-    bool primed;
+    bool prompt, primed;
     bool last;   /* see jb_jail_is_last */
     int init;    /* a pidfd */
     int control; /* readable when there is news */
@@ -132,9 +132,16 @@ JB_MUST_USE jb_status jb_jail_fill(const jb_jail *jail, const char *path, jb_byt
 /* Replaces the spec's `image`, for a program that is known only once the jail is built. */
 void jb_jail_expect_image(jb_jail *jail, const struct stat *image);
 
+/* Says that the program is in place as soon as the tree is. jb_jail_build then primes the jail
+ * itself, as it goes. Accepts NULL. */
+void jb_jail_hasten(jb_jail *jail);
+
 /* Lets the first process confine itself, all but its exec, while the caller does other work.
  * Optional. */
 JB_MUST_USE jb_status jb_jail_prime(jb_jail *jail, jb_error *err);
+
+/* For jb_jail_build: the part of that which needs no tree. */
+JB_MUST_USE jb_status jb_jail_send_start(jb_jail *jail, jb_error *err);
 
 /* Lets the program start, with the terminal its own if `foreground`. */
 JB_MUST_USE jb_status jb_jail_start(jb_jail *jail, bool foreground, jb_error *err);

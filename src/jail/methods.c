@@ -73,6 +73,7 @@ jb_status jb_methods_apply(jb_arena *arena, jb_jail *jail, jb_error *err)
                  spec->hold_execs || bare,
         .hold_execs = spec->hold_execs,
         .terminal = jail->setup.plan.terminal,
+        .early = jail->setup.plan.helped,
         .unified = cgroups->unified != NULL,
         .partitioned = spec->partitioned,
     };

@@ -83,14 +83,14 @@ static bool open_terminal(jb_setup *setup)
     int locked = 0;
     int master = jb_setup_hold(
         setup, JB_HANDLE_TERMINAL,
-        jb_sys(SYS_openat, AT_FDCWD, "/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+        jb_sys(SYS_openat, setup->handles[JB_HANDLE_ROOT], "dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
     return jb_setup_did(setup, master < 0 ? master : jb_sys(SYS_ioctl, master, TIOCSPTLCK, &locked),
                         "open a terminal", NULL);
 }
 
 /* Until init starts, /proc/self/fd leads out of the jail and no Landlock rule is in force. So a
  * hostile layout must not choose what is opened for the unit, here or as /dev/null. */
-static bool enter(jb_setup *setup)
+bool jb_setup_enter(jb_setup *setup)
 {
     const char *cwd = setup->plan.layout->cwd;
     if (!setup->plan.layout->hostile)
@@ -143,14 +143,22 @@ static void reset_signals(void)
         (void)jb_sys(SYS_rt_sigaction, signal, default_action, 0, sizeof(uint64_t));
 }
 
+static int open_null(const jb_setup *setup)
+{
+    if (setup->plan.layout->hostile)
+        return setup->handles[JB_HANDLE_NULL];
+    return setup->boundary == JB_BOUNDARY_JAIL
+               ? jb_sys(SYS_openat, setup->handles[JB_HANDLE_ROOT], "dev/null", O_RDWR)
+               : jb_sys(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
+}
+
 /* Gives init its descriptors by number, and no others. Returns that of its program, or -errno. */
 static int arrange_descriptors(jb_setup *setup)
 {
     int result = jb_sys(SYS_unshare, CLONE_FILES);
     if (result < 0)
         return result;
-    int null = setup->plan.layout->hostile ? setup->handles[JB_HANDLE_NULL]
-                                           : jb_sys(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
+    int null = open_null(setup);
     int terminal = !setup->plan.terminal ? null
                                          : jb_sys(SYS_ioctl, setup->handles[JB_HANDLE_TERMINAL],
                                                   TIOCGPTPEER, O_RDWR | O_NOCTTY);
@@ -184,18 +192,19 @@ static void become_init(jb_setup *setup)
             "start the jail's init", NULL);
 }
 
-/* Both ends of the socket are in one table, so only its pidfd tells that the Supervisor has gone.
- */
-bool jb_setup_await(const jb_setup *setup)
+/* Both ends of the socket are in one table, so only a pidfd tells that the other side has gone. */
+bool jb_setup_await(int socket, int process)
 {
-    struct pollfd waits[] = {
-        { setup->control, POLLIN, 0 },
-        { setup->handles[JB_HANDLE_SUPERVISOR], POLLIN, 0 },
-    };
+    struct pollfd waits[] = { { socket, POLLIN, 0 }, { process, POLLIN, 0 } };
     while (jb_sys(SYS_ppoll, waits, JB_COUNT(waits)) == -EINTR)
         continue;
     char byte = 0;
-    return !waits[1].revents && jb_sys(SYS_read, setup->control, &byte, 1) == 1;
+    return !waits[1].revents && jb_sys(SYS_read, socket, &byte, 1) == 1;
+}
+
+static bool await_plan(const jb_setup *setup)
+{
+    return jb_setup_await(setup->control, setup->handles[JB_HANDLE_SUPERVISOR]);
 }
 
 static bool prepare_without_plan(jb_setup *setup)
@@ -212,16 +221,16 @@ static bool prepare_without_plan(jb_setup *setup)
 static bool follow_plan(jb_setup *setup)
 {
     return map_user(setup) && shift_uptime(setup) && jb_setup_network(setup) &&
-           jb_setup_root(setup) && (!setup->plan.terminal || open_terminal(setup)) &&
-           stage_init(setup) && enter(setup);
+           jb_setup_trunk(setup) && jb_setup_crown(setup) &&
+           (!setup->plan.terminal || open_terminal(setup)) && stage_init(setup);
 }
 
 /* Without namespaces, the Supervisor has done the rest before it made this process. */
 static bool prepare(jb_setup *setup)
 {
     if (setup->boundary == JB_BOUNDARY_JAIL)
-        return prepare_without_plan(setup) && jb_setup_await(setup) && follow_plan(setup);
-    return jb_setup_await(setup) && enter(setup);
+        return prepare_without_plan(setup) && await_plan(setup) && follow_plan(setup);
+    return await_plan(setup) && jb_setup_enter(setup);
 }
 
 int jb_setup_run(void *context)

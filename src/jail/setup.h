@@ -18,6 +18,7 @@ typedef enum {
     JB_HANDLE_STAGE,      /* the file system behind scratch and scaffolding */
     JB_HANDLE_ROOT,       /* the unit's "/" */
     JB_HANDLE_OURS,       /* the stage's copy of the tree */
+    JB_HANDLE_CWD,        /* the unit's folder, if the plan is `helped`, for JB_ORDER_ENTER */
     JB_HANDLE_RULESET,
     JB_HANDLE_SEGMENTS, /* the jail's /proc/sysvipc/shm */
     JB_HANDLE_QUEUES,   /* and msg */
@@ -65,29 +66,39 @@ typedef struct {
     int control;
     int handles[JB_HANDLES];
     atomic_size_t next_branch; /* the first place that nobody has begun */
-    jb_setup_failure failure;
-    jb_setup_failure helpers_failure; /* complete once a second byte arrives */
+    atomic_bool finisher_chosen;
+    jb_setup_failure failure, helpers_failure;
 } jb_setup;
 
 /* The function to clone. It returns only after a failure. */
 int jb_setup_run(void *setup);
 
-/* Builds the layout and the Landlock ruleset, and makes the former this process's root. */
-bool jb_setup_root(jb_setup *setup);
+/* The steps that build the layout and the Landlock ruleset. The trunk is the stage and an empty "/".
+ * Set-up's own branches are /proc, which no helper can mount from outside the PID namespace, and
+ * /dev, which has the unit's streams. */
+bool jb_setup_trunk(jb_setup *setup);
+bool jb_setup_own_branches(jb_setup *setup);
 
-/* Takes branches of the tree from `next` and builds them, until none is left. */
+/* Takes other branches from `next` and builds them, until none is left. */
 bool jb_setup_branches(jb_setup *setup, atomic_size_t *next);
 
-/* Waits for a byte from the Supervisor. False when that has gone. */
-bool jb_setup_await(const jb_setup *setup);
+/* Once all branches are built: makes the layout the root of every process in the mount namespace,
+ * and enters the unit's folder. */
+bool jb_setup_finish(jb_setup *setup);
 
-/* Both do nothing unless the plan is `helped`. */
-bool jb_setup_ask_help(jb_setup *setup);
-bool jb_setup_await_help(jb_setup *setup);
+bool jb_setup_enter(jb_setup *setup);
 
-/* For the Supervisor, when set-up has asked. `process` is set-up's pidfd. Returns the helper, which
- * has left our memory and is to be reaped as a clone child; or -1. */
-int jb_setup_help(jb_setup *setup, int process);
+/* Waits for a byte on `socket`. False when `process`, a pidfd, has ended without sending one. */
+bool jb_setup_await(int socket, int process);
+
+/* Builds the rest of the tree after the trunk, with help if the plan is `helped`. The helper may
+ * still be at work afterwards. */
+bool jb_setup_crown(jb_setup *setup);
+
+/* For the Supervisor, when set-up has asked on `socket`. `process` is set-up's pidfd. Returns the
+ * helper, which has left our memory and is to be reaped as a clone child; or -1. The tree is then
+ * finished once init is ready, unless there is a `helpers_failure`. */
+int jb_setup_help(jb_setup *setup, int process, int socket);
 
 /* Brings up the loopback and binds the name server's socket; later, does what the plan adds. */
 bool jb_setup_loopback(jb_setup *setup);

@@ -1,10 +1,11 @@
-/* Halves the time that the file tree takes, by building it on two cores.
+/* Builds the file tree on two cores.
  *
  * The Supervisor would only wait meanwhile. So it starts a helper, and is suspended until that
  * ends. The helper enters set-up's user and mount namespaces, and both take branches of the tree
- * from one counter. Where a helper cannot start or enter, it takes none, and set-up does them all.
- */
+ * from one counter. Set-up stops early and executes init, while the helper finishes the tree and
+ * changes the root for both. Where a helper cannot enter, or comes late, set-up does it all. */
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -16,45 +17,70 @@ enum { STACK_BYTES = 16384 };
 
 typedef struct {
     jb_setup *shared;
-    jb_setup own; /* with descriptors of its own to work with */
-    int process;
+    jb_setup own; /* with handles of its own to work with */
+    int process, socket;
 } helper;
 
-bool jb_setup_ask_help(jb_setup *setup)
+static bool tell(jb_setup *setup)
 {
-    return !setup->plan.helped ||
-           jb_setup_did(setup, jb_sys(SYS_sendto, setup->control, "", 1, MSG_NOSIGNAL),
+    return jb_setup_did(setup, jb_sys(SYS_sendto, setup->control, "", 1, MSG_NOSIGNAL),
                         "reach the Supervisor", NULL);
 }
 
-bool jb_setup_await_help(jb_setup *setup)
+static bool choose_to_finish(jb_setup *shared)
 {
-    if (!setup->plan.helped)
-        return true;
-    if (!jb_setup_await(setup))
-        return false;
-    setup->failure = setup->helpers_failure;
-    return !setup->failure.action;
+    return !atomic_exchange(&shared->finisher_chosen, true);
+}
+
+static bool keep_folder(jb_setup *own, jb_setup *shared)
+{
+    int cwd = jb_sys(SYS_openat, AT_FDCWD, ".", O_PATH | O_CLOEXEC);
+    return jb_setup_did(own, jb_setup_hold(shared, JB_HANDLE_CWD, cwd), "enter",
+                        own->plan.layout->cwd);
+}
+
+/* The first byte asks for help, and the second says that set-up has done its share. */
+bool jb_setup_crown(jb_setup *setup)
+{
+    bool sound = (!setup->plan.helped || tell(setup)) && jb_setup_own_branches(setup) &&
+                 jb_setup_branches(setup, &setup->next_branch);
+    if (sound && choose_to_finish(setup))
+        sound = jb_setup_finish(setup) && (!setup->plan.helped || keep_folder(setup, setup));
+    else if (sound)
+        sound = tell(setup);
+    (void)jb_setup_hold(setup, JB_HANDLE_SETUP_2, -1);
+    return sound;
+}
+
+static bool finish(helper *it)
+{
+    jb_setup *own = &it->own;
+    bool made = jb_setup_branches(own, &it->shared->next_branch);
+    return jb_setup_await(it->socket, it->process) && made && jb_setup_finish(own) &&
+           keep_folder(own, it->shared);
 }
 
 static int help(void *context)
 {
     helper *it = context;
+    jb_setup_failure *failure = &it->shared->helpers_failure;
     if (jb_sys(SYS_setns, it->process, CLONE_NEWUSER | CLONE_NEWNS) < 0)
         return 0;
     (void)jb_sys(SYS_umask, 0);
-    /* This stands if the helper is killed with a branch half made. */
-    it->shared->helpers_failure = (jb_setup_failure){ "finish the jail's files", NULL, EINTR };
-    if (jb_setup_branches(&it->own, &it->shared->next_branch) || it->own.failure.action)
-        it->shared->helpers_failure = it->own.failure;
+    /* This stands if either is killed with the tree half made. */
+    *failure = (jb_setup_failure){ "finish the jail's files", NULL, EINTR };
+    if (!choose_to_finish(it->shared) || finish(it) || it->own.failure.action)
+        *failure = it->own.failure;
+    (void)jb_setup_hold(&it->own, JB_HANDLE_SETUP, -1);
+    (void)jb_setup_hold(&it->own, JB_HANDLE_SETUP_2, -1);
     return 0;
 }
 
-int jb_setup_help(jb_setup *setup, int process)
+int jb_setup_help(jb_setup *setup, int process, int socket)
 {
     static const jb_handle lent[] = { JB_HANDLE_STAGE, JB_HANDLE_ROOT, JB_HANDLE_OURS,
                                       JB_HANDLE_RULESET };
-    helper it = { .shared = setup, .own.plan = setup->plan, .process = process };
+    helper it = { .shared = setup, .own.plan = setup->plan, .process = process, .socket = socket };
     for (size_t i = 0; i < JB_HANDLES; i++)
         it.own.handles[i] = -1;
     for (size_t i = 0; i < JB_COUNT(lent); i++)
@@ -64,7 +90,7 @@ int jb_setup_help(jb_setup *setup, int process)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int pid = clone(help, stack + sizeof stack, CLONE_VM | CLONE_VFORK, &it);
+    int pid = clone(help, stack + sizeof stack, CLONE_VM | CLONE_FILES | CLONE_VFORK, &it);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pid;
 }

@@ -176,29 +176,37 @@ static bool make_branch(jb_setup *setup, size_t first)
     return sound;
 }
 
+static bool is_setups_own(const jb_place *place)
+{
+    return place->kind == JB_PLACE_PROC || strcmp(place->path, "/dev") == 0;
+}
+
 bool jb_setup_branches(jb_setup *setup, atomic_size_t *next)
 {
     const jb_layout *layout = setup->plan.layout;
     for (size_t first = *next; first < layout->count;) {
         if (!atomic_compare_exchange_strong(next, &first, end_of_branch(layout, first)))
             continue;
-        if (layout->places[first].kind != JB_PLACE_PROC && !make_branch(setup, first))
+        if (!is_setups_own(&layout->places[first]) && !make_branch(setup, first))
             return false;
         first = *next;
     }
     return true;
 }
 
-/* No helper can, since it is outside the namespace that /proc is to show. */
-static bool make_proc(jb_setup *setup)
+static bool enter_top(jb_setup *setup)
+{
+    return jb_setup_did(setup, jb_sys(SYS_fchdir, setup->handles[JB_HANDLE_ROOT]),
+                        "change the root", NULL);
+}
+
+bool jb_setup_own_branches(jb_setup *setup)
 {
     const jb_layout *layout = setup->plan.layout;
     for (size_t i = 1; i < layout->count; i = end_of_branch(layout, i))
-        if (layout->places[i].kind == JB_PLACE_PROC && !make_branch(setup, i))
+        if (is_setups_own(&layout->places[i]) && !make_branch(setup, i))
             return false;
-    return jb_setup_did(setup, jb_sys(SYS_fchdir, setup->handles[JB_HANDLE_ROOT]),
-                        "change the root", NULL) &&
-           blank_out_proc(setup);
+    return enter_top(setup) && blank_out_proc(setup);
 }
 
 static bool attach_each(jb_setup *setup, jb_place_kind kind)
@@ -211,22 +219,6 @@ static bool attach_each(jb_setup *setup, jb_place_kind kind)
     return true;
 }
 
-static bool make_places(jb_setup *setup)
-{
-    const jb_layout *layout = setup->plan.layout;
-    int root = setup->handles[JB_HANDLE_ROOT];
-    if (root < 0)
-        root = jb_setup_hold(
-            setup, JB_HANDLE_ROOT,
-            jb_setup_mount_for(setup, setup->handles[JB_HANDLE_OURS], layout->places));
-    setup->next_branch = 1;
-    /* Aliases are last, so that each shows the masks in its folder too. */
-    return jb_setup_did(setup, move_to_workbench(root), "mount", "/") &&
-           add_rule(setup, root, layout->places) && jb_setup_ask_help(setup) && make_proc(setup) &&
-           jb_setup_branches(setup, &setup->next_branch) && jb_setup_await_help(setup) &&
-           attach_each(setup, JB_PLACE_TWIN) && attach_each(setup, JB_PLACE_ALIAS);
-}
-
 /* The old root lands on top of the new one, and leaves with the stage still attached to it. */
 static bool pivot(jb_setup *setup)
 {
@@ -236,7 +228,18 @@ static bool pivot(jb_setup *setup)
     return jb_setup_did(setup, result, "change the root", NULL);
 }
 
-bool jb_setup_root(jb_setup *setup)
+static bool make_top(jb_setup *setup)
+{
+    const jb_place *top = setup->plan.layout->places;
+    int ours = jb_setup_hold(setup, JB_HANDLE_OURS,
+                             jb_setup_open_exact(setup->handles[JB_HANDLE_STAGE], JB_STAGE_ROOT));
+    int root = ours < 0 ? ours : setup->handles[JB_HANDLE_ROOT];
+    if (ours >= 0 && root < 0)
+        root = jb_setup_hold(setup, JB_HANDLE_ROOT, jb_setup_mount_for(setup, ours, top));
+    return jb_setup_did(setup, move_to_workbench(root), "mount", "/") && add_rule(setup, root, top);
+}
+
+bool jb_setup_trunk(jb_setup *setup)
 {
     const jb_place *top = setup->plan.layout->places;
     int ruleset = jb_setup_hold(
@@ -250,11 +253,13 @@ bool jb_setup_root(jb_setup *setup)
                       jb_setup_hold(setup, JB_HANDLE_ROOT, jb_setup_mount_for(setup, -1, top)),
                       "mount", "/"))
         return false;
-    if (!make_stage(setup))
-        return false;
-    int ours = jb_setup_hold(setup, JB_HANDLE_OURS,
-                             jb_setup_open_exact(setup->handles[JB_HANDLE_STAGE], JB_STAGE_ROOT));
-    bool made = jb_setup_did(setup, ours, "mount", "/") && make_places(setup);
-    (void)jb_setup_hold(setup, JB_HANDLE_SETUP_2, -1);
-    return made && pivot(setup);
+    setup->next_branch = 1;
+    return make_stage(setup) && make_top(setup);
+}
+
+/* Aliases are last, so that each shows the masks in its folder too. */
+bool jb_setup_finish(jb_setup *setup)
+{
+    return attach_each(setup, JB_PLACE_TWIN) && attach_each(setup, JB_PLACE_ALIAS) &&
+           enter_top(setup) && pivot(setup) && jb_setup_enter(setup);
 }

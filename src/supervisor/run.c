@@ -84,6 +84,8 @@ static jb_status prepare(attempt *at, jb_error *err)
         JB_TRY(jb_injector_start(at->arena, at->plan->injector,
                                  &admitted->grants.network.credentials, &at->run->injection_notes,
                                  &at->run->denials, &at->injector, err));
+    if (!admitted->given_program && !at->plan->engine)
+        jb_jail_hasten(at->jail);
     JB_TRY(jb_jail_build(at->arena, at->jail, &at->plan->jail, at->streams.unit,
                          jb_terminal_exists(&at->streams.terminal), err));
     JB_TRY(jb_display_build(at->arena, at->plan->display, at->jail, &at->run->notes, &at->display,
