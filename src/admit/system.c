@@ -128,7 +128,8 @@ jb_status jb_system_defaults(jb_arena *arena, jb_request *request, jb_error *err
     jb_strings_add(arena, &request->grants.process.programs, "*");
     if (request->tree)
         return JB_OK;
-    JB_TRY(grant_rows(arena, request, "/", in_root, err));
+    for (const system_row *row = in_root; row->name; row++)
+        JB_TRY(grant_target(arena, request, "/", row->name, err));
     return grant_rows(arena, request, "/etc", in_etc, err);
 }
 

@@ -99,13 +99,16 @@ const char *jb_arena_text(jb_arena *arena, jb_bytes bytes)
 
 const char *jb_arena_format(jb_arena *arena, const char *format, ...)
 {
+    char brief[256];
     va_list args;
     va_start(args, format);
-    int len = vsnprintf(NULL, 0, format, args);
+    int len = vsnprintf(brief, sizeof brief, format, args);
     va_end(args);
     char *text = jb_arena_raw(arena, len < 0 ? SIZE_MAX : (size_t)len + 1);
     if (!text)
         return "";
+    if ((size_t)len < sizeof brief)
+        return memcpy(text, brief, (size_t)len + 1);
     va_start(args, format);
     vsnprintf(text, (size_t)len + 1, format, args);
     va_end(args);

@@ -61,16 +61,30 @@ jb_status jb_file_read(jb_arena *arena, int dir_fd, const char *path, size_t max
     return jb_fd_read(arena, fd, max_bytes, out, err);
 }
 
+/* Returns what the last read did. */
+static ssize_t hash_blocks(int fd, blake3_hasher *hasher, uint8_t *block, size_t size, size_t most)
+{
+    ssize_t got = 0;
+    for (; most && (got = read_some(fd, block, size)) > 0; most--)
+        blake3_hasher_update(hasher, block, (size_t)got);
+    return got;
+}
+
+__attribute__((noinline)) static ssize_t hash_rest(int fd, blake3_hasher *hasher)
+{
+    _Alignas(64) uint8_t block[64 * JB_KIB];
+    return hash_blocks(fd, hasher, block, sizeof block, SIZE_MAX);
+}
+
+/* To touch the pages of a large block takes as long as to hash a small program. */
 jb_status jb_fd_id(int fd, jb_id *out, jb_error *err)
 {
     blake3_hasher hasher;
     blake3_hasher_init(&hasher);
-    _Alignas(64) uint8_t block[64 * JB_KIB];
-    for (ssize_t got = 0; (got = read_some(fd, block, sizeof block)) != 0;) {
-        if (got < 0)
-            return jb_fail_errno(err, "cannot be read");
-        blake3_hasher_update(&hasher, block, (size_t)got);
-    }
+    _Alignas(64) uint8_t block[16 * JB_KIB];
+    ssize_t got = hash_blocks(fd, &hasher, block, sizeof block, 16);
+    if (got < 0 || (got > 0 && hash_rest(fd, &hasher) < 0))
+        return jb_fail_errno(err, "cannot be read");
     *out = jb_id_finish(&hasher);
     return JB_OK;
 }

@@ -54,7 +54,8 @@ int jb_init_receive(void *bytes, size_t size, void *fds, size_t fd_count)
 
 static int receive(jb_init *init)
 {
-    return jb_init_receive(&init->start, sizeof init->start, init->groups, 2 * (size_t)JB_GROUPS_MAX);
+    return jb_init_receive(&init->start, sizeof init->start, init->groups,
+                           2 * (size_t)JB_GROUPS_MAX);
 }
 
 static bool receive_start(jb_init *init)

@@ -47,7 +47,7 @@ typedef struct {
     bool trace;            /* trace every task, which also counts their CPU time */
     bool hold_execs; /* and keep each from running a program that the Supervisor has not seen */
     bool terminal;
-    bool early; /* init may run before the tree is finished, and must await JB_ORDER_ENTER */
+    bool early;   /* init may run before the tree is finished, and must await JB_ORDER_ENTER */
     bool unified; /* the first group is in the v2 hierarchy */
     uint32_t group_count;
     char group_name[JB_GROUP_NAME_SIZE];

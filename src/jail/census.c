@@ -169,11 +169,13 @@ static uint64_t exact_kib(const jb_census *census, int proc, const process *who)
 static bool count_processes(const jb_census *census, bool exact, uint64_t *held_bytes,
                             uint64_t *mapped_bytes)
 {
+    *held_bytes = *mapped_bytes = 0;
+    if (census->deserted)
+        return true;
     DIR *listing = list(census->root, "proc");
     if (!listing)
         return false;
     int proc = dirfd(listing);
-    *held_bytes = *mapped_bytes = 0;
     for (int pid = 0; (pid = census->next_process ? census->next_process(census->context, pid)
                                                   : next_task(listing));) {
         process who;

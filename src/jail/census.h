@@ -9,6 +9,7 @@
 
 typedef struct {
     int root, stage, segments, queues; /* borrowed; all but the first may be negative */
+    bool deserted;                     /* no process is left */
     /* The unit's lowest process above `pid`, or zero. NULL when /proc shows no others. */
     int (*next_process)(void *context, int pid);
     bool (*share_memory)(void *context, int pid, int other);

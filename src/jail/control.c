@@ -201,6 +201,7 @@ static bool measure_memory(jb_jail *jail, jb_jail_usage *usage)
         .stage = handles[JB_HANDLE_STAGE],
         .segments = handles[JB_HANDLE_SEGMENTS],
         .queues = handles[JB_HANDLE_QUEUES],
+        .deserted = jail->ended,
         .next_process = jail->setup.boundary == JB_BOUNDARY_JAIL ? NULL : next_process,
         .share_memory = share_memory,
         .context = jail,

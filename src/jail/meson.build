@@ -27,6 +27,7 @@ sources += files(
   'profile.c',
   'refusal.c',
   'scratch.c',
+  'teardown.c',
   'throttle.c',
   'topology.c',
   'warm.c',

@@ -81,9 +81,9 @@ static bool open_ipc_table(jb_setup *setup, jb_handle slot, const char *path)
 static bool open_terminal(jb_setup *setup)
 {
     int locked = 0;
-    int master = jb_setup_hold(
-        setup, JB_HANDLE_TERMINAL,
-        jb_sys(SYS_openat, setup->handles[JB_HANDLE_ROOT], "dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+    int master = jb_setup_hold(setup, JB_HANDLE_TERMINAL,
+                               jb_sys(SYS_openat, setup->handles[JB_HANDLE_ROOT], "dev/pts/ptmx",
+                                      O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
     return jb_setup_did(setup, master < 0 ? master : jb_sys(SYS_ioctl, master, TIOCSPTLCK, &locked),
                         "open a terminal", NULL);
 }
@@ -210,26 +210,37 @@ static bool await_plan(const jb_setup *setup)
 static bool prepare_without_plan(jb_setup *setup)
 {
     /* Private, or a later mount on the host would appear, writable, inside a read-only grant. */
-    return make_namespaces(setup) && name_host(setup) && jb_setup_loopback(setup) &&
+    return make_namespaces(setup) &&
            jb_setup_did(setup, jb_sys(SYS_mount, 0, "/", 0, MS_REC | MS_PRIVATE),
                         "make the mounts private", NULL) &&
            open_ipc_table(setup, JB_HANDLE_SEGMENTS, "/proc/sysvipc/shm") &&
            open_ipc_table(setup, JB_HANDLE_QUEUES, "/proc/sysvipc/msg") &&
-           write_map(setup, "/proc/self/setgroups", "deny") && narrow_capabilities(setup);
+           write_map(setup, "/proc/self/setgroups", "deny");
 }
 
-static bool follow_plan(jb_setup *setup)
+/* These need no plan, and no helper needs them. So they are done while either is awaited. */
+static bool do_chores(jb_setup *setup)
 {
-    return map_user(setup) && shift_uptime(setup) && jb_setup_network(setup) &&
-           jb_setup_trunk(setup) && jb_setup_crown(setup) &&
-           (!setup->plan.terminal || open_terminal(setup)) && stage_init(setup);
+    return name_host(setup) && jb_setup_loopback(setup) && narrow_capabilities(setup);
+}
+
+static bool make_jail(jb_setup *setup)
+{
+    if (!prepare_without_plan(setup))
+        return false;
+    bool idle = !setup->planned;
+    return (!idle || do_chores(setup)) && await_plan(setup) && map_user(setup) &&
+           shift_uptime(setup) && jb_setup_low_ports(setup) && jb_setup_trunk(setup) &&
+           jb_setup_ask_help(setup) && (idle || do_chores(setup)) && jb_setup_network(setup) &&
+           jb_setup_crown(setup) && (!setup->plan.terminal || open_terminal(setup)) &&
+           stage_init(setup);
 }
 
 /* Without namespaces, the Supervisor has done the rest before it made this process. */
 static bool prepare(jb_setup *setup)
 {
     if (setup->boundary == JB_BOUNDARY_JAIL)
-        return prepare_without_plan(setup) && await_plan(setup) && follow_plan(setup);
+        return make_jail(setup);
     return await_plan(setup) && jb_setup_enter(setup);
 }
 

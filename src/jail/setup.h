@@ -61,7 +61,8 @@ typedef struct {
 } jb_setup_failure;
 
 typedef struct {
-    jb_setup_plan plan; /* complete once a byte arrives on `control` */
+    jb_setup_plan plan;  /* complete once a byte arrives on `control` */
+    atomic_bool planned; /* a hint that it has */
     jb_boundary_kind boundary;
     int control;
     int handles[JB_HANDLES];
@@ -73,9 +74,9 @@ typedef struct {
 /* The function to clone. It returns only after a failure. */
 int jb_setup_run(void *setup);
 
-/* The steps that build the layout and the Landlock ruleset. The trunk is the stage and an empty "/".
- * Set-up's own branches are /proc, which no helper can mount from outside the PID namespace, and
- * /dev, which has the unit's streams. */
+/* The steps that build the layout and the Landlock ruleset. The trunk is the stage and an empty
+ * "/". Set-up's own branches are /proc, which no helper can mount from outside the PID namespace,
+ * and /dev, which has the unit's streams. */
 bool jb_setup_trunk(jb_setup *setup);
 bool jb_setup_own_branches(jb_setup *setup);
 
@@ -91,8 +92,11 @@ bool jb_setup_enter(jb_setup *setup);
 /* Waits for a byte on `socket`. False when `process`, a pidfd, has ended without sending one. */
 bool jb_setup_await(int socket, int process);
 
-/* Builds the rest of the tree after the trunk, with help if the plan is `helped`. The helper may
- * still be at work afterwards. */
+/* Once the trunk is made. It does nothing unless the plan is `helped`. */
+bool jb_setup_ask_help(jb_setup *setup);
+
+/* Builds the rest of the tree, or set-up's share of it: a helper may still be at work afterwards.
+ */
 bool jb_setup_crown(jb_setup *setup);
 
 /* For the Supervisor, when set-up has asked on `socket`. `process` is set-up's pidfd. Returns the
@@ -103,6 +107,9 @@ int jb_setup_help(jb_setup *setup, int process, int socket);
 /* Brings up the loopback and binds the name server's socket; later, does what the plan adds. */
 bool jb_setup_loopback(jb_setup *setup);
 bool jb_setup_network(jb_setup *setup);
+
+/* Before the trunk, which covers the host's /proc. */
+bool jb_setup_low_ports(jb_setup *setup);
 
 /* Whether a raw call succeeded. If not, records what it was for. */
 static inline bool jb_setup_did(jb_setup *setup, int result, const char *action, const char *path)

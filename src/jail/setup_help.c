@@ -39,11 +39,15 @@ static bool keep_folder(jb_setup *own, jb_setup *shared)
                         own->plan.layout->cwd);
 }
 
-/* The first byte asks for help, and the second says that set-up has done its share. */
+bool jb_setup_ask_help(jb_setup *setup)
+{
+    return !setup->plan.helped || tell(setup);
+}
+
+/* A second byte says that set-up has done its share. */
 bool jb_setup_crown(jb_setup *setup)
 {
-    bool sound = (!setup->plan.helped || tell(setup)) && jb_setup_own_branches(setup) &&
-                 jb_setup_branches(setup, &setup->next_branch);
+    bool sound = jb_setup_own_branches(setup) && jb_setup_branches(setup, &setup->next_branch);
     if (sound && choose_to_finish(setup))
         sound = jb_setup_finish(setup) && (!setup->plan.helped || keep_folder(setup, setup));
     else if (sound)

@@ -33,10 +33,11 @@ static bool add_address(jb_setup *setup)
 }
 
 /* The setting is that of the jail's own namespace. */
-static bool allow_low_ports(jb_setup *setup)
+bool jb_setup_low_ports(jb_setup *setup)
 {
     static const char path[] = "/proc/sys/net/ipv4/ip_unprivileged_port_start";
-    return jb_setup_did(setup, jb_setup_write(setup, AT_FDCWD, path, 0, 0, jb_str("0")), "write",
+    return !setup->plan.low_ports ||
+           jb_setup_did(setup, jb_setup_write(setup, AT_FDCWD, path, 0, 0, jb_str("0")), "write",
                         path);
 }
 
@@ -56,6 +57,5 @@ bool jb_setup_network(jb_setup *setup)
 {
     return (!setup->plan.egress || add_address(setup)) &&
            (!setup->plan.kv || listen_for(setup, JB_HANDLE_KV, JB_KV_PORT)) &&
-           (!setup->plan.inference || listen_for(setup, JB_HANDLE_INFERENCE, JB_INFERENCE_PORT)) &&
-           (!setup->plan.low_ports || allow_low_ports(setup));
+           (!setup->plan.inference || listen_for(setup, JB_HANDLE_INFERENCE, JB_INFERENCE_PORT));
 }
