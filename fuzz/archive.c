@@ -10,7 +10,7 @@
 #include "fuzz.h"
 #include "host/fd.h"
 #include "host/file.h"
-#include "host/remove.h"
+#include "state_folder.h"
 
 enum { MORE_ENTRIES, MORE_BYTES, FLIP_AT, FLIP = FLIP_AT + 2, STEERING, OBJECTS_MAX = 12 };
 enum { USES_MAX = 1000 };
@@ -21,32 +21,6 @@ typedef struct {
     jb_snapshot whole; /* if it is used as a folder */
     bool sent;
 } object;
-
-static char home[] = "/dev/shm/joulebox-fuzz-XXXXXX";
-
-/* An import runs nothing. Defining this keeps the jail out of the link. */
-const jb_job_result *jb_job_run(jb_arena *arena, const jb_job_spec *spec, int cancel_fd)
-{
-    (void)arena;
-    (void)spec;
-    (void)cancel_fd;
-    abort();
-}
-
-static void clear_home(void)
-{
-    (void)!jb_remove_folder(AT_FDCWD, home, &(jb_error){ 0 });
-}
-
-int LLVMFuzzerInitialize(int *argc, char ***argv);
-int LLVMFuzzerInitialize(int *argc, char ***argv)
-{
-    (void)argc;
-    (void)argv;
-    REQUIRE(mkdtemp(home) && setenv("JOULEBOX_HOME", home, 1) == 0);
-    unsetenv("JOULEBOX_WORKSPACES");
-    return atexit(clear_home);
-}
 
 static void link_object(jb_arena *arena, object *all, size_t at)
 {

@@ -23,7 +23,7 @@ static void fuzz_one(jb_arena *arena, jb_bytes input)
     jb_json *record = NULL;
     if (!core || jb_signed_seal(arena, core, &host.signer, &record, &id, &err) != JB_OK)
         return;
-    jb_json_put(proof, "fleet", record);
+    jb_json_put(proof, "fleet", parse(arena, jcs(arena, record)));
     jb_expect expect = { .keys = &host.signer.key, .key_count = 1 };
     jb_fleet_proven proven;
     if (jb_fleet_proof_verify(arena, proof, &expect, &proven, &err) != JB_OK)

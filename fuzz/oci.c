@@ -37,8 +37,10 @@ static void fuzz_one(jb_arena *arena, jb_bytes input)
     if (jb_oci_find_platform(document, "amd64", &digest, &err) == JB_OK)
         REQUIRE(jb_digest_is_valid(digest));
     fuzz_config(arena, document);
+    (void)!jb_oci_check_platform(document, "amd64", &err);
     if (jb_oci_image_read(arena, document, &image, &err) != JB_OK)
         return;
+    (void)!jb_oci_check_layers(document, &image, &err);
     REQUIRE(jb_oci_image_read(arena, parse(arena, image.as_oci), &again, &err) == JB_OK);
     REQUIRE(jb_bytes_equal(image.as_oci, again.as_oci));
 }

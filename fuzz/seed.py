@@ -4,6 +4,7 @@ import base64
 import contextlib
 import itertools
 import json
+import re
 import ssl
 import struct
 import sys
@@ -208,6 +209,8 @@ def run_records() -> set[bytes]:
     """Each as it is, and as the cores that run_record.c links and signs."""
     records = [each["record"] for each in vectors("durable.json", "valid")]
     cores = [[json.loads(line)["core"] for line in each.splitlines()] for each in records]
+    mounting = [cores[0][0] | {"unit": cores[0][0]["unit"] | {"mounts": {"/m": "/a"}}}]
+    cores.append(mounting)
     return {
         text.encode() for text in records + ["\n".join(map(json.dumps, each)) for each in cores]
     }
@@ -264,6 +267,68 @@ def browser_messages() -> set[bytes]:
     }
 
 
+def running_marks() -> set[bytes]:
+    record = CONFORMANCE.parent / "tests/fixtures/durable-1/work/record.jsonl"
+    core = json.loads(record.read_bytes().splitlines()[1])["core"]
+    return {(core["prev"] + rest).encode() for rest in ("", json.dumps(core["bundle"]))}
+
+
+def host_files() -> set[bytes]:
+    vm = {"kernel": "/k", "modules": "/m", "accelerator": "emulation"}
+    members = {"vm": vm | {"device_modules": ["a"], "device_nodes": ["/dev/a"]}}
+    return {
+        *(
+            (CONFORMANCE.parent / f"tests/fixtures/{name}-1/{name}.json").read_bytes()
+            for name in ("host", "calibration")
+        ),
+        json.dumps({"format": "joulebox.host/1"} | members).encode(),
+        b"cpu  1 2 3 4 5 6 7\n",
+        b"joulebox.sensor/1\n7\n7\n1\ncounter\ndram\n",
+        b"\1\0\0\0\0\0\0\0\2",
+    }
+
+
+def guest_calls() -> set[bytes]:
+    """In the form that unikernel_calls.c reads: each call, and some that need a history."""
+
+    def call(number: int, *words: int) -> bytes:
+        padded = [*words, 0, 0, 0, 0, 0, 0][:6]
+        return struct.pack("<HB" + "BQ" * 6, number, 128, *(n for w in padded for n in (7, w)))
+
+    home, page = 4 << 20, 4096
+    action = [home, 0x04000004, home, 0]  # with a restorer
+    stores = b"".join(struct.pack("<HBQ", 0xF000 + at, 7, word) for at, word in enumerate(action))
+    handled = stores + call(13, 10, home, 0, 8) + bytes(2)
+    return {
+        struct.pack("<HB", number, 128) + first + b"\3\1\0\x08" * 3
+        for number in range(440)
+        for first in (b"\2\0", b"\3\0")
+    } | {
+        *(handled + call(0xE000 + number) + call(15) for number in range(8)),
+        call(9, 0, 2 * page, 3, 0x22) + call(25, home, page, 16 * page, 1),
+        call(25, home + 7 * page, page, 2 * page) + call(10, home, page, 1) + call(11, home, page),
+        call(23, 8, home, home + 8, 0, home + 16),
+    }
+
+
+def wasi_calls() -> set[bytes]:
+    """In the form that wasi.c reads: a path is opened, and then each call is made on it."""
+    table = (CONFORMANCE.parent / "src/engine/wasm/calls.c").read_text()
+    calls = re.findall(r'{ WASI, "(\w+)", "(\w*):', table)
+    path_open = [name for name, _ in calls].index("path_open")
+    found = set()
+    for path in b"file", b".", b"up/b/new", b"b/../a/out":
+        image = struct.pack("<II", 8, len(path)) + path.ljust(56, b"\0")
+        start = bytes([len(image)]) + image
+        start += bytes(
+            [path_open, 0, 1, 8, len(path), path != b".", 0x42 * (path != b"."), 0, 0, 99]
+        )
+        for number, (name, kinds) in enumerate(calls):
+            words = [0, 8, len(path)] * 3 if name.startswith("path_") else [3, 0, 1, 80, 80, 80]
+            found.add(start + bytes([number, *words[: len(kinds)]]))
+    return found
+
+
 def seeds() -> dict[str, set[bytes]]:
     files = [vector["file"] for vector in vectors("grants.json", "accepted", "refused")]
     bundles = [vector["bundle"] for vector in vectors("bundles.json", "valid", "invalid")]
@@ -271,6 +336,8 @@ def seeds() -> dict[str, set[bytes]]:
     confidential, sovereign = (json.loads((stored / f"s{n}.json").read_bytes()) for n in (6, 7))
     bundles += [confidential, sovereign]
     core = sovereign["attestation"]["core"]
+    certified = {"core": core | {"tee": core["tee"] | {"certs_hex": ["00"]}}}
+    bundles.append(sovereign | {"attestation": sovereign["attestation"] | certified})
     request = {"format": "joulebox.anchor-request/1", "challenge_hex": "00" * 32}
     fleet = CONFORMANCE.parent / "tests/fixtures/fleet-1"
     builds = vectors("builds.json", "ledger")
@@ -301,6 +368,12 @@ def seeds() -> dict[str, set[bytes]]:
             json.dumps(json.loads((fleet / "proof.json").read_bytes())).encode(),
             *(fleet / "out/items.jsonl").read_bytes().splitlines(),
         },
+        "running": running_marks(),
+        "slurm": {b"COMPLETED\nTIMEOUT\n\nOUT_OF_MEMORY\n", b"FAILED\nRUNNING"},
+        "wasi": wasi_calls(),
+        "pointer": {b'/a~1b/0/~0\n{"a/b": [{"~": "c"}, 1], "": null}'},
+        "printed": {"a\r\n\x1b[2J\u202e€\n".encode() * n for n in (1, 600)}
+        | {b"\xff\0\nKernel panic - not syncing\r\nlast\n"},
         "fleet_list": {b"\xef\xbb\xbfa b\r\n\n \n-n \na line that is rather long\nlast", b"12 {}"},
         "dns": {b"id\1\0\0\1\0\0\0\0\0\0\3api\7example\0\0\1\0\1"},
         "reply": {
@@ -326,6 +399,7 @@ def seeds() -> dict[str, set[bytes]]:
         "options": command_lines(),
         "state": state_files(),
         "tables": {b"36 35 98:0 /a\\040b /c rw master:1 - ext4 /dev/root rw", b"Tgid:\t7\n"}
+        | {b"0,2\n1-1\n0,2\n\n", b"\2\0".ljust(16, b"\1"), b"\n\0".ljust(28, b"\1")}
         | {
             b"  sl  local_address\n   0: %s:0050 0:0 0A 0:0 00:0 0  1000  0 4711 1 0\n" % address
             for address in (b"0100007F", b"0" * 8, b"0" * 32)
@@ -361,15 +435,7 @@ def seeds() -> dict[str, set[bytes]]:
             for preamble in (b"", b"\0asm\r\0\1\0\1\x18")
         },
         "hello": {client_hello(name) for name in ("api.example", None)},
-        "host": {
-            (CONFORMANCE.parent / f"tests/fixtures/{name}-1/{name}.json").read_bytes()
-            for name in ("host", "calibration")
-        }
-        | {
-            b"cpu  1 2 3 4 5 6 7\n",
-            b"joulebox.sensor/1\n7\n7\n1\ncounter\ndram\n",
-            b"\1\0\0\0\0\0\0\0\2",
-        },
+        "host": host_files(),
         "journal": {bytes.fromhex(each["hex"]) for each in vectors("journals.json", "valid")},
         "manifest": {
             each["file"].encode() for each in vectors("manifests.json", "accepted", "refused")
@@ -382,7 +448,8 @@ def seeds() -> dict[str, set[bytes]]:
             for blob in [{"digest": "sha256:" + "0" * 64, "size": 1, "mediaType": "a.tar+gzip"}]
             for document in (
                 {"manifests": [blob | {"platform": {"os": "linux", "architecture": "amd64"}}]},
-                {"config": blob, "layers": [blob]},
+                {"config": blob, "layers": [blob], "os": "linux", "architecture": "amd64"}
+                | {"rootfs": {"type": "layers", "diff_ids": [blob["digest"]]}},
                 {"config": {"Env": ["A=b"], "Labels": {"devcontainer.metadata": '[{"id":"a:1"}]'}}},
             )
         }
@@ -400,11 +467,7 @@ def seeds() -> dict[str, set[bytes]]:
             b'"io.modelcontextprotocol/clientCapabilities":{}}},"id":2}'
         },
         "unikernel_image": {static_program(kind) for kind in (2, 3)},
-        "unikernel_calls": {
-            struct.pack("<HB", number, 128) + first + b"\3\1\0\x08" * 3
-            for number in range(440)
-            for first in (b"\2\0", b"\3\0")
-        },
+        "unikernel_calls": guest_calls(),
         "proxy": {b"http://a:%40@[::1]:80/", b".example, 10.0.0.0/8", b"HTTP/1.1 200 OK\r\n\r\n"},
         "exchange": conversations(),
         "storage": {b"**/*.t?t\n**/[!a-c]*/b\na/b\nd/c.txt", b"a*[\\]x-z]?\nb\naby.\nc"},

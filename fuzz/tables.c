@@ -1,9 +1,11 @@
 /* The kernel's tables of mounts and of mappings, in which a unit chooses the paths. Any line of the
  * first is read within its bounds, and a path comes out of each as it went in. In its table of
- * sockets, a listener is found only on a line that has one. */
+ * sockets, a listener is found only on a line that has one. Its lists of CPUs give cores that share
+ * none, and an address of a socket reads back. */
 #include "broker/code.c" // NOLINT(bugprone-suspicious-include): for its reader, without a process
 #include "fuzz.h"
-#include "host/mounts.c"  // NOLINT(bugprone-suspicious-include): likewise
+#include "host/mounts.c" // NOLINT(bugprone-suspicious-include): likewise
+#include "jail/topology.h"
 #include "net/listener.c" // NOLINT(bugprone-suspicious-include): likewise
 
 /* As the kernel writes a path, where the characters of `special` are. */
@@ -27,8 +29,42 @@ static void check_sockets(jb_bytes input)
     REQUIRE(!best.rank || jb_starts_with(best.link, "socket:["));
 }
 
+/* A line for each CPU, which is empty if that may not be used. */
+static void check_cores(jb_arena *arena, jb_bytes input)
+{
+    const char *siblings[16];
+    size_t count = 0;
+    int usable = 0;
+    for (jb_bytes line; count < JB_COUNT(siblings) && jb_text_split(&input, '\n', &line); count++) {
+        siblings[count] = line.len ? jb_arena_text(arena, line) : NULL;
+        usable += line.len > 0;
+    }
+    jb_cores cores;
+    if (jb_topology_cores(arena, siblings, count, &cores, &(jb_error){ 0 }) != JB_OK)
+        return;
+    for (size_t i = 0; i < cores.count; i++)
+        usable -= CPU_COUNT(&cores.items[i].cpus);
+    REQUIRE(usable == 0);
+}
+
+static void check_address(jb_bytes input)
+{
+    jb_sockaddr address = { .len = (socklen_t)jb_min(input.len, sizeof address.v6) };
+    jb_peer peer;
+    memcpy(&address.v6, input.data, address.len);
+    if (!jb_sockaddr_read(&address, &peer))
+        return;
+    jb_sockaddr again = jb_sockaddr_of(peer, address.any.sa_family);
+    REQUIRE(again.v4.sin_port == address.v4.sin_port);
+    REQUIRE(address.any.sa_family == AF_INET
+                ? again.v4.sin_addr.s_addr == address.v4.sin_addr.s_addr
+                : IN6_ARE_ADDR_EQUAL(&again.v6.sin6_addr, &address.v6.sin6_addr));
+}
+
 static void fuzz_one(jb_arena *arena, jb_bytes input)
 {
+    check_cores(arena, input);
+    check_address(input);
     check_sockets(input);
     const char *path = jb_arena_format(arena, "/%s", jb_arena_text(arena, input));
     jb_mount mount;

@@ -5,13 +5,11 @@
  * its operation, node and length, and then its body. If it is two, the table of a parked guest's
  * files comes before those, behind two bytes of length. */
 #include <fcntl.h>
-#include <linux/mount.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -19,6 +17,7 @@
 #include "engine/microvm/files_wire.h"
 #include "fuzz.h"
 #include "host/file.h"
+#include "own_root.h"
 
 /* All below are taken, so that handles have the numbers that the seeds expect. */
 enum { FIRST_FREE_FD = 63 };
@@ -27,35 +26,6 @@ typedef struct {
     int root, lane;
     jb_bytes table;
 } server;
-
-int LLVMFuzzerInitialize(int *argc, char ***argv);
-int LLVMFuzzerInitialize(int *argc, char ***argv)
-{
-    (void)argc;
-    (void)argv;
-    char user[32];
-    char group[32];
-    snprintf(user, sizeof user, "0 %u 1", geteuid());
-    snprintf(group, sizeof group, "0 %u 1", getegid());
-    REQUIRE(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0);
-    REQUIRE(jb_file_poke(AT_FDCWD, "/proc/self/setgroups", "deny") &&
-            jb_file_poke(AT_FDCWD, "/proc/self/uid_map", user) &&
-            jb_file_poke(AT_FDCWD, "/proc/self/gid_map", group));
-    return 0;
-}
-
-static int make_root(void)
-{
-    int context = (int)syscall(SYS_fsopen, "tmpfs", 0);
-    REQUIRE(syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "size", "4m", 0) == 0 &&
-            syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0);
-    int root = (int)syscall(SYS_fsmount, context, 0, MOUNT_ATTR_NODEV | MOUNT_ATTR_STRICTATIME);
-    close(context);
-    REQUIRE(mkdirat(root, "a", 0700) == 0 && mknodat(root, "a/file", 0600, 0) == 0 &&
-            mkdirat(root, "own", 0700) == 0 && mknodat(root, "own/secret", 0600, 0) == 0 &&
-            utimensat(root, "own/secret", (struct timespec[]){ { 1, 0 }, { 1, 0 } }, 0) == 0);
-    return root;
-}
 
 /* A table that we wrote may meet a file that has gone, but is never taken for damaged. */
 static void save_and_restore(jb_files **files, const jb_strings *hidden)

@@ -87,18 +87,24 @@ jb_status jb_slurm_submit(const char *name, const jb_strings *options, jb_bytes 
 }
 
 /* A job on a node that was lost stays COMPLETING until the node is given up. */
-jb_status jb_slurm_is_live(const char *name, bool *out, jb_error *err)
+static bool any_is_live(jb_bytes states)
 {
     static const char *const over[] = { "BOOT_FAIL", "CANCELLED", "COMPLETED", "COMPLETING",
                                         "DEADLINE",  "FAILED",    "NODE_FAIL", "OUT_OF_MEMORY",
                                         "PREEMPTED", "REVOKED",   "TIMEOUT" };
+    for (jb_bytes state = { 0 }; jb_text_split(&states, '\n', &state);)
+        if (state.len && jb_name_index(over, JB_COUNT(over), state) < 0)
+            return true;
+    return false;
+}
+
+jb_status jb_slurm_is_live(const char *name, bool *out, jb_error *err)
+{
     JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(ARENA_CAP_BYTES);
     jb_strings argv = words_of(&arena, "squeue --noheader --all --states=all --format=%T --name");
     jb_bytes states = { 0 };
     JB_TRY(call(&arena, argv, name, jb_str(""), &states, err));
-    *out = false;
-    for (jb_bytes state = { 0 }; jb_text_split(&states, '\n', &state);)
-        *out |= state.len && jb_name_index(over, JB_COUNT(over), state) < 0;
+    *out = any_is_live(states);
     return JB_OK;
 }
 
