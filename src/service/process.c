@@ -71,5 +71,6 @@ void jb_service_tell(jb_service_news_kind kind, const char *text)
 {
     jb_service_news news = { .kind = kind };
     snprintf(news.text, sizeof news.text, "%s", text);
-    send(JB_HELPER_CONTROL_FD, &news, sizeof news, MSG_NOSIGNAL);
+    if (send(JB_HELPER_CONTROL_FD, &news, sizeof news, MSG_NOSIGNAL) < 0)
+        _exit(1);
 }

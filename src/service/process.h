@@ -20,5 +20,5 @@ _Noreturn void jb_service_main(const char *name, jb_service_body *serve);
  * on using a database that is open. */
 JB_MUST_USE jb_status jb_service_confine(bool files, jb_error *err);
 
-/* Waits for room, so that no news is lost. */
+/* Waits for room, so that no news is lost, and ends the program if it cannot be sent. */
 void jb_service_tell(jb_service_news_kind kind, const char *text);

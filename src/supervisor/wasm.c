@@ -192,7 +192,7 @@ static jb_status hand_over(jb_arena *arena, const jb_plan *plan, const jb_jail *
     return wasm->recorder ? jb_recorder_start(wasm->recorder, wasm->exchange, ring_at, err) : JB_OK;
 }
 
-/* The engine can say only how its unit failed, never that it did not, nor that it never ran. */
+/* The engine can say only how its unit failed, never that it did not. */
 static void take_ending(jb_arena *arena, const jb_wasm *wasm, jb_run *run)
 {
     const jb_wasm_report *report = &wasm->report;
@@ -215,10 +215,15 @@ static void take_ending(jb_arena *arena, const jb_wasm *wasm, jb_run *run)
                        "cache: run it again");
 }
 
+/* The engine unlinks the exchange before it reads the module. So one that its guest has taken over
+ * cannot say that it never ran. */
 static jb_status conclude(jb_arena *arena, const jb_plan *plan, jb_run *run, jb_error *err)
 {
-    (void)err;
     jb_wasm *wasm = plan->wasm;
+    struct stat info;
+    if (!(wasm->flags & JB_WASM_COMPILE) && run->outcome.kind != JB_TERMINATED &&
+        fstat(wasm->exchange, &info) == 0 && info.st_nlink)
+        return jb_fail(err, JB_E_SYSTEM, JB_WASM_PROGRAM " ended before it had read the module");
     jb_wasm_report *report = &wasm->report;
     if (pread(wasm->exchange, report, sizeof *report, offsetof(jb_wasm_exchange, report)) !=
         sizeof *report)

@@ -23,11 +23,11 @@ jb_status jb_control_receive(void *message, size_t size, int *fds, size_t fd_cou
     return whole ? JB_OK : jb_fail(err, JB_E_MALFORMED, "a message has the wrong form");
 }
 
-void jb_control_send(jb_tls_news_kind kind, const char *text)
+bool jb_control_send(jb_tls_news_kind kind, const char *text)
 {
     jb_tls_news news = { .kind = kind };
     snprintf(news.text, sizeof news.text, "%s", text);
-    send(JB_TLS_CONTROL_FD, &news, sizeof news, MSG_DONTWAIT | MSG_NOSIGNAL);
+    return send(JB_TLS_CONTROL_FD, &news, sizeof news, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
 }
 
 static void tell_once(jb_notices *notices, jb_tls_news_kind kind, const char *line)

@@ -16,8 +16,8 @@ typedef struct {
 JB_MUST_USE jb_status jb_control_receive(void *message, size_t size, int *fds, size_t fd_count,
                                          jb_error *err);
 
-/* Never waits: news for which the socket has no room is lost. */
-void jb_control_send(jb_tls_news_kind kind, const char *text);
+/* Never waits: news for which the socket has no room is lost, and it returns false. */
+bool jb_control_send(jb_tls_news_kind kind, const char *text);
 
 /* Tells the Supervisor of an origin that was denied, within the same bounds as the next. */
 void jb_notice_denial(jb_notices *notices, const char *origin);

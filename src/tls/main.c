@@ -67,7 +67,8 @@ static jb_status serve(jb_arena *arena, jb_boundary *boundary, jb_error *err)
         JB_TRY(jb_boundary_prepare(boundary, err));
         JB_TRY(jb_authority_pem(&boundary->authority, certificate, sizeof certificate, err));
     }
-    jb_control_send(JB_TLS_READY, certificate);
+    if (!jb_control_send(JB_TLS_READY, certificate))
+        return jb_fail_errno(err, JB_TLS_PROGRAM " cannot say that it is ready");
     return jb_loop_run(boundary, poller, err);
 }
 

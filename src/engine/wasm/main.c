@@ -1,5 +1,6 @@
 /* joulebox-wasm: compiles or runs one WebAssembly module. Only the Supervisor starts it, in a jail.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,9 +53,11 @@ static bool read_order(jb_engine *engine, const char *path)
 int main(int argc, char **argv)
 {
     jb_engine engine = { 0 };
+    errno = 0;
     if (argc != 2 || !read_order(&engine, argv[1])) {
-        fputs(JB_WASM_PROGRAM ": only the joulebox of the same build can start this program\n",
-              stderr);
+        fprintf(stderr, JB_WASM_PROGRAM ": %s\n",
+                errno == ENOMEM ? "out of memory"
+                                : "only the joulebox of the same build can start this program");
         _exit(2);
     }
     uint32_t flags = engine.order.flags;
