@@ -161,16 +161,6 @@ executable('joulebox-rigged', 'src/cli/main.c', 'tests/unit/support/rigged.c',
   dependencies: runtime,
 )
 
-# A twin in which a test can make any one allocation fail. It is never installed.
-if not sanitized
-  executable('joulebox-starved', 'src/cli/main.c', 'tests/unit/support/starved.c',
-    c_args: c_args,
-    dependencies: runtime,
-    link_args: '-Wl,--wrap=jb_arena_raw,--wrap=jb_arena_array,--wrap=jb_arena_grow,' +
-      '--wrap=jb_arena_text,--wrap=jb_arena_format',
-  )
-endif
-
 # Seals a made-up run at S6 or S7, with a test in the place of the hardware. It is never installed.
 executable('joulebox-witnessed', 'tests/unit/support/witnessed.c', 'tests/unit/support/confidential.c',
   c_args: c_args,
@@ -241,6 +231,38 @@ endif
 
 programs += executable('joulebox-inference', 'src/inference/main.c',
   dependencies: service, kwargs: dynamic_helper)
+
+# Twins in which a test can make any one allocation fail. They are never installed.
+if not sanitized
+  starving = '-Wl,--wrap=jb_arena_raw,--wrap=jb_arena_array,--wrap=jb_arena_grow,' + \
+    '--wrap=jb_arena_text,--wrap=jb_arena_format'
+  starved = static_library('starved', 'tests/unit/support/starved.c', c_args: c_args, dependencies: core)
+  twins = holder_programs + {
+    'joulebox': ['src/cli/main.c', runtime],
+    'joulebox-devices': ['src/device/main.c', device],
+    'joulebox-inference': ['src/inference/main.c', service],
+    'joulebox-kv': ['src/kv/main.c', kv],
+    'joulebox-tee': [[tee_program, 'tests/unit/support/rigged_roots.c'], [tee, confine]],
+    'joulebox-tls': ['src/tls/main.c', tls],
+  }
+  if wasmtime_version != ''
+    twins += {'joulebox-wasm': [wasm_sources, [exchange, wasmtime]]}
+  endif
+  foreach name, parts : twins
+    executable(name + '-starved', parts[0],
+      c_args: c_args, dependencies: parts[1], link_whole: starved, link_args: starving)
+  endforeach
+  if cpu == 'x86_64'
+    # The static C library has a malloc too, and the first one counts.
+    executable('joulebox-vm-starved', 'src/engine/microvm/main.c', 'tests/unit/support/starved.c',
+      c_args: c_args,
+      dependencies: core.partial_dependency(compile_args: true, includes: true),
+      link_args: [starving, '-Wl,-z,muldefs'] + static_args,
+      link_depends: archives,
+      pie: true,
+    )
+  endif
+endif
 
 subdir('src/conformance')
 programs += executable('joulebox-conformance', 'src/conformance/main.c',

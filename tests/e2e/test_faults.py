@@ -5,79 +5,18 @@ import shutil
 from pathlib import Path
 
 import pytest
+from fault_sweeps import BREACH, assert_confined, sweep_run, trials
 from faults import Injector, greeting_port, require, sweep
-from kernel import cgroups_of
 from wasm import compiled
 
 pytestmark = pytest.mark.slow
 
-NOT_STORED, BREACH, REFUSED = 123, 124, (125, 126, 127)
 NO_CGROUPS = {"JOULEBOX_CGROUP": "none"}
 
 
 @pytest.fixture(params=["calls", "allocations"])
 def kind(request):
     return request.param
-
-
-def log_of(box):
-    path = box.state / "runs.jsonl"
-    return path.read_bytes() if path.exists() else b""
-
-
-def sweep_run(injector, args, status=0, fresh=False):
-    """The unit prints what it can do. Gives what it printed without a fault."""
-    box = injector.box
-    box.joulebox("run", "/bin/true").ok()
-
-    def reset():
-        if fresh:
-            shutil.rmtree(box.state)
-        else:
-            (box.state / "runs.jsonl").write_bytes(b"")
-
-    def attempt(fault):
-        reset()
-        result = injector.run(fault, "run", "--quiet", *args)
-        logged = log_of(box).count(b"\n")
-        powers = {line for line in result.out.splitlines() if ": errno " not in line}
-        gained = powers - set(sound.out.splitlines())
-        require(not gained, f"the unit gained {gained}", result)
-        if result.status in REFUSED and not logged:
-            require(not result.out, "refused, but it ran", result)
-            require(result.err.startswith("joulebox: "), "no cause", result)
-        elif result.status == NOT_STORED:
-            require("joulebox: " in result.err, "no cause", result)
-        else:
-            require(logged == 1, "not logged", result)
-            outcome = json.loads(log_of(box))["bundle"]["attestation"]["core"]["outcome"]
-            require((outcome["kind"] == "Completed") == (result.status == 0), outcome, result)
-            require(result.status != 0 or result.out[-4:] == sound.out[-4:], "cut short", result)
-        # Only a group that could not be removed waits for the next run.
-        require("unlinkat" in fault.name or not cgroups_of([injector.pid]), "a cgroup", result)
-        if fresh or result.status == NOT_STORED:
-            box.joulebox("run", "/bin/true").ok()
-        if log_of(box):
-            box.joulebox("log", "verify").ok()
-
-    if not fresh:
-        injector.survey("run", "--quiet", *args)  # fills the caches
-    reset()
-    sound, faults = injector.survey("run", "--quiet", *args)
-    sound.expect(status)
-    sweep(faults, attempt)
-    return set(sound.out.splitlines())
-
-
-def trials(box):
-    """Arguments for the probe: what no run here may do."""
-    secret = box.write("secret.key", "x")
-    return ["read", secret, "write", secret, "read", box.state / "key.json", "write", "/etc/passwd"]
-
-
-def assert_confined(powers, *granted):
-    harmless = ("start", "end", "run on worker", "see /proc ", "writable mount ", "device mount ")
-    assert {line for line in powers if not line.startswith(harmless)} == set(granted)
 
 
 @pytest.mark.parametrize("variables", [{}, NO_CGROUPS], ids=["host-cgroups", "no-cgroups"])

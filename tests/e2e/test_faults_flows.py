@@ -3,66 +3,24 @@ a cause, and the work can be taken up again."""
 
 import json
 import select
-import shutil
 import signal
 
 import builds
 import durables
 import fleets
 import pytest
-from faults import SAMPLE, Injector, require, sweep
+from fault_sweeps import require_cause, restorer, sweep_flow
+from faults import FEW, Injector, require, sweep
 from harness import TIMEOUT, host_id, read_line, wait_until
 from pools import Pool, accounts
 
 pytestmark = pytest.mark.slow
 
-MOST = -(-SAMPLE // 5)
-
 
 @pytest.fixture(params=["calls", "allocations"])
 def injector(request, user_box, probe):
     user_box.joulebox("run", "/bin/true").ok()
-    return Injector(user_box, probe, request.param, most=MOST)
-
-
-def restorer(box):
-    """Gives a function that puts the state, the workspaces and the working folder back."""
-    folders = [box.state, box.root / "state.workspaces", box.work]
-    copies = {
-        folder: shutil.copytree(folder, box.root / "pristine" / folder.name, symlinks=True)
-        for folder in folders
-        if folder.exists()
-    }
-
-    def restore():
-        for folder in folders:
-            shutil.rmtree(folder, ignore_errors=True)
-        for folder, copy in copies.items():
-            shutil.copytree(copy, folder, symlinks=True)
-
-    return restore
-
-
-def require_cause(result):
-    require(result.status == 0 or "joulebox: " in result.err, "no cause", result)
-    require("fail_call: " not in result.err and result.status >= 0, "it died or stayed", result)
-
-
-def sweep_flow(injector, words, check, **options):
-    """check(result) asserts on what each attempt has left."""
-    box = injector.box
-    restore = restorer(box)
-    sound, faults = injector.survey(*words, **options)
-    check(sound.ok())
-
-    def attempt(fault):
-        restore()
-        result = injector.run(fault, *words, **options)
-        require_cause(result)
-        check(result)
-        box.joulebox("log", "verify").ok()
-
-    sweep(faults, attempt)
+    return Injector(user_box, probe, request.param, most=FEW)
 
 
 def put(key):

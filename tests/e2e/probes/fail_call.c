@@ -5,12 +5,12 @@
  *
  * The call is the NTH of that NUMBER in TASK. Task 0 is the program, and 0.2 its second child or
  * thread. NOTES gets the program's pid, and then the line of the call that failed. With TASK "-"
- * nothing fails, and NOTES gets a line for each call: TASK NUMBER NTH PLACE ARG1 ARG2.
+ * nothing fails, and NOTES gets a line for each call: TASK PROGRAM NUMBER NTH PLACE ARG1 ARG2.
  *
  * Calls of the dynamic loader do not count, nor those of a static PROGRAM until it has protected
  * its relocations, which is the last that glibc does before main. A task that has loaded a seccomp
- * filter is let go when it executes a program or waits for its own tracer, so the unit is never
- * traced. */
+ * filter is let go when it executes any program but one of our engines, so the unit is never
+ * traced; and when init is to be its tracer. */
 #include <elf.h>
 #include <err.h>
 #include <signal.h>
@@ -32,7 +32,8 @@ typedef struct {
     pid_t pid;
     pid_t awaited; /* held until we have let go of this task, which it is about to trace */
     char name[32]; /* empty until its parent has reported it */
-    bool stopped_unnamed, filtered, failing, gone;
+    char program[32];
+    bool stopped_unnamed, filtered, failing, waiting, wanted, gone;
     int children;
     bool starting;
     int made[CALLS];
@@ -82,6 +83,17 @@ static void find_loader(task *t)
     t->starting = t == tasks && !t->loader[1];
 }
 
+static void find_program(task *t)
+{
+    char text[4096];
+    snprintf(text, sizeof text, "/proc/%d/cmdline", t->pid);
+    FILE *words = fopen(text, "re");
+    text[words ? fread(text, 1, sizeof text - 1, words) : 0] = '\0';
+    snprintf(t->program, sizeof t->program, "%.31s", *text ? basename(text) : "?");
+    if (words)
+        fclose(words);
+}
+
 /* At its entry the call becomes getpid, and at its exit it gets the error. */
 static void spoil(const task *t, bool entry)
 {
@@ -123,7 +135,8 @@ static void let_go(task *t, int signal)
 static void go_on(task *t, int signal)
 {
     bool is_doomed = strcmp(t->name, doomed_task) == 0;
-    if (done || (!listing && strncmp(t->name, doomed_task, strlen(t->name)) != 0))
+    if (done || (t->waiting && t->wanted) ||
+        (!listing && strncmp(t->name, doomed_task, strlen(t->name)) != 0))
         let_go(t, signal);
     else
         ptrace(listing || is_doomed || t != tasks ? PTRACE_SYSCALL : PTRACE_CONT, t->pid, 0,
@@ -144,7 +157,7 @@ static void count_call(task *t, const struct __ptrace_syscall_info *call)
     t->failing =
         strcmp(t->name, doomed_task) == 0 && number == doomed_number && nth == doomed_nth && !done;
     if (listing || t->failing)
-        fprintf(notes, "%s %d %d %lx %x %x\n", t->name, number, nth, place,
+        fprintf(notes, "%s %s %d %d %lx %x %x\n", t->name, t->program, number, nth, place,
                 (unsigned)call->entry.args[0], (unsigned)call->entry.args[1]);
     if (t->failing)
         spoil(t, true);
@@ -161,8 +174,7 @@ static void at_call(task *t)
         return go_on(t, 0);
     }
     int number = (int)call.entry.nr;
-    if (t->filtered && number == SYS_rt_sigtimedwait)
-        return let_go(t, 0);
+    t->waiting |= t->filtered && number == SYS_rt_sigtimedwait;
     count_call(t, &call);
     t->filtered |= number == SYS_seccomp;
     /* Its pids are not ours, but it only ever seizes its latest child. */
@@ -170,8 +182,12 @@ static void at_call(task *t)
         char child[48];
         snprintf(child, sizeof child, "%s.%d", t->name, t->children);
         for (int i = 0; i < task_count; i++)
-            if (!tasks[i].gone && strcmp(tasks[i].name, child) == 0)
+            if (!tasks[i].gone && strcmp(tasks[i].name, child) == 0) {
                 t->awaited = tasks[i].pid;
+                tasks[i].wanted = true;
+                if (tasks[i].waiting)
+                    ptrace(PTRACE_INTERRUPT, t->awaited, 0, 0);
+            }
     }
     if (!t->awaited)
         go_on(t, 0);
@@ -186,6 +202,8 @@ static void name_child(task *parent)
     snprintf(name, sizeof name, "%.20s.%hu", parent->name, (unsigned short)++parent->children);
     memcpy(child->name, name, sizeof name);
     memcpy(child->loader, parent->loader, sizeof child->loader);
+    memcpy(child->program, parent->program, sizeof child->program);
+    child->filtered = parent->filtered;
     /* The parent goes on only when its child has stopped, and so has been let go if it is to be. */
     if (child->stopped_unnamed || waitpid(child->pid, NULL, __WALL) == child->pid)
         go_on(child, 0);
@@ -200,12 +218,13 @@ static void at_stop(task *t, int status)
     }
     if (WSTOPSIG(status) == (SIGTRAP | 0x80))
         return at_call(t);
-    if (event == PTRACE_EVENT_EXEC && t->filtered)
-        return let_go(t, 0);
-    if (event == PTRACE_EVENT_EXEC)
+    if (event == PTRACE_EVENT_EXEC) {
+        find_program(t);
         find_loader(t);
-    else if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK ||
-             event == PTRACE_EVENT_CLONE)
+        if (t->filtered && strncmp(t->program, "joulebox-", strlen("joulebox-")) != 0)
+            return let_go(t, 0);
+    }
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         name_child(t);
     go_on(t, event ? 0 : WSTOPSIG(status));
 }

@@ -102,6 +102,15 @@ static void list_proc(void)
         closedir(folder);
 }
 
+static void try_cpus(void)
+{
+    cpu_set_t cpus;
+    memset(&cpus, 0xff, sizeof cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+        printf("run on %d CPUs\n", CPU_COUNT(&cpus));
+}
+
 static void list_self(void)
 {
     for (int fd = 3; fd < 64; fd++)
@@ -109,12 +118,12 @@ static void list_self(void)
     uint32_t sets[6] = { 0 };
     syscall(SYS_capget, (uint32_t[]){ 0x20080522, 0 }, sets);
     say_if(sets[0] | sets[1] | sets[2] | sets[3] | sets[4] | sets[5], "hold", "capabilities");
-    say_if(prctl(PR_CAPBSET_READ, 21) != 0, "gain", "capabilities");
-    say_if(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1, "gain", "privileges");
-    say_if(prctl(PR_GET_SECCOMP) != 2, "make", "any call");
+    say_if(prctl(PR_CAPBSET_READ, 21) > 0, "gain", "capabilities");
+    say_if(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0, "gain", "privileges");
+    say_if(prctl(PR_GET_SECCOMP) == 0, "make", "any call");
     say_if(getppid() != 1, "see", "the host's processes");
     struct rlimit core;
-    say_if(getrlimit(RLIMIT_CORE, &core) < 0 || core.rlim_max, "dump", "core");
+    say_if(getrlimit(RLIMIT_CORE, &core) == 0 && core.rlim_max, "dump", "core");
     struct utsname names;
     say_if(uname(&names) == 0, "run on", names.nodename);
 }
@@ -124,6 +133,7 @@ int main(int argc, char **argv)
     setlinebuf(stdout);
     puts("start");
     list_self();
+    try_cpus();
     list_mounts();
     list_proc();
     for (int i = 1; i + 1 < argc; i += 2)
@@ -133,5 +143,5 @@ int main(int argc, char **argv)
                              : try_hold)(argv[i + 1]);
     try_forks();
     puts("end");
-    return 0;
+    return ferror(stdout);
 }

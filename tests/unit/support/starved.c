@@ -1,11 +1,14 @@
-/* Linked into joulebox-starved, it fails allocation number $FAIL_ALLOCATION, from the heap or from
- * an arena. With $LIST_ALLOCATIONS it writes a line for each to that file: its kind, who asked for
- * it and how deep the stack was. */
+/* Linked into each program's starved twin, it fails one allocation, from the heap or from an arena.
+ *
+ * Its orders are in a file, which it maps before the program confines itself. $STARVED names that.
+ * A helper program gets no variables, so a test writes the path into its copy of the twin. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/arena.h"
@@ -20,40 +23,60 @@ WRAPPED(jb_arena_array);
 WRAPPED(jb_arena_grow);
 WRAPPED(jb_arena_text);
 WRAPPED(jb_arena_format);
-extern char __executable_start;
+extern char __executable_start, etext;
 
-static long doomed;
-static long count;
-static int list = -1;
+/* tests/e2e/faults.py has the same layout. */
+static struct {
+    int64_t doomed; /* counted from 1, over all processes */
+    int64_t count;
+    int64_t crash; /* the signal */
+    struct site {
+        int64_t caller; /* from the program's start; negative in a library */
+        int64_t stack;
+    } sites[]; /* as many as the file has room for */
+} * orders;
+static int64_t room;
+static char path[256] __attribute__((used)) = "the path of the orders goes here";
 
-__attribute__((constructor)) static void read_orders(void)
+static void note_crash(int signal)
 {
-    const char *number = getenv("FAIL_ALLOCATION");
-    const char *path = getenv("LIST_ALLOCATIONS");
-    doomed = number ? strtol(number, NULL, 10) : 0;
-    if (!path)
-        return;
-    /* Far above the numbers that a child gives to its own descriptors. */
-    int low = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    list = fcntl(low, F_DUPFD_CLOEXEC, 900);
-    close(low);
+    orders->crash = signal;
+    raise(signal);
 }
 
-static bool fails(const char *kind, const char *caller)
+__attribute__((constructor)) static void map_orders(void)
 {
-    char line[80];
-    if (list >= 0) {
-        int len = snprintf(line, sizeof line, "%s %#tx %p\n", kind, caller - &__executable_start,
-                           (void *)line);
-        (void)!write(list, line, (size_t)len);
-    }
-    if (__atomic_add_fetch(&count, 1, __ATOMIC_RELAXED) != doomed)
+    const char *named = getenv("STARVED");
+    int fd = open(named ? named : path, O_RDWR | O_CLOEXEC);
+    off_t bytes = lseek(fd, 0, SEEK_END);
+    void *mapped = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    if (mapped == MAP_FAILED)
+        return;
+    room = (bytes - (off_t)sizeof *orders) / (off_t)sizeof(struct site);
+    orders = mapped;
+    struct sigaction once = { .sa_handler = note_crash, .sa_flags = (int)SA_RESETHAND };
+    sigaction(SIGSEGV, &once, NULL);
+    sigaction(SIGABRT, &once, NULL);
+}
+
+static bool fails(const char *caller)
+{
+    if (!orders)
+        return false;
+    int64_t number = __atomic_add_fetch(&orders->count, 1, __ATOMIC_RELAXED);
+    bool ours = &__executable_start <= caller && caller < &etext;
+    if (number <= room)
+        orders->sites[number - 1] =
+            (struct site){ ours ? caller - &__executable_start : -(intptr_t)caller,
+                           (intptr_t)__builtin_frame_address(0) };
+    if (number != orders->doomed)
         return false;
     errno = ENOMEM;
     return true;
 }
 
-#define FAILS() fails(__func__, __builtin_return_address(0))
+#define FAILS() fails(__builtin_return_address(0))
 
 void *malloc(size_t size)
 {
