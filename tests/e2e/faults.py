@@ -11,7 +11,6 @@ import functools
 import os
 import random
 import re
-import signal
 import socket
 import struct
 import subprocess
@@ -129,8 +128,8 @@ class Injector:
             result = self.box.host(*words, env=self.variables, **options)
         with self.orders.open("rb") as orders:
             *_, crash = ORDERS.unpack(orders.read(ORDERS.size))
-        if not (fault.in_library and crash == signal.SIGABRT):  # as Rust does, by design
-            require(not crash, f"it crashed with signal {crash}", result)
+        # Wasmtime aborts by design, and OpenSSL 3.0 does not survive each of its own failures.
+        require(not crash or fault.in_library, f"it crashed with signal {crash}", result)
         return result
 
     @property

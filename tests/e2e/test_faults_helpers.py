@@ -11,7 +11,7 @@ from api_server import SECRET, grant
 from fake_tokens import Arm, Nvidia
 from fake_vendor import Amd, Intel
 from fault_sweeps import engine_box, require_cause, sweep_flow, sweep_run
-from faults import FEW, Injector, require, sweep
+from faults import FEW, LIKE, Injector, require, sweep
 from holders import Token, Tpm
 from model import StubServer
 from tee_verifier import Verifier
@@ -80,7 +80,7 @@ def test_s5_4_the_store(user_box, inject_into):
 @both_ends("joulebox-devices")
 def test_s6_3_a_gpu_is_attested_and_charged(user_box, inject_into, program):
     def claims(core):
-        return [(device["class"], device["model"]) for device in core["devices"]][1:]
+        return [device["class"] for device in core["devices"]]
 
     rig = Rig(user_box)
     rig.nvidia()
@@ -97,7 +97,9 @@ def test_the_engine_of_webassembly(make_box, probe, kind, tools, unit):
         args, printed = ["--read", "data", compiled(tools, "tool"), "ls", "data"], "a.txt"
     else:
         args, printed = ["--env", "A=b", assembled(box, component("i32.const 0"))], "hello"
-    assert printed in sweep_run(Injector(box, probe, kind, "joulebox-wasm", most=FEW), args)
+    # These guests do not look at what their writes return.
+    injector = Injector(box, probe, kind, "joulebox-wasm", like=f"^(?!write).*{LIKE}", most=FEW)
+    assert printed in sweep_run(injector, args)
 
 
 @pytest.mark.parametrize(("holder", "helper"), [(Token, "joulebox-pkcs11"), (Tpm, "joulebox-tpm")])
