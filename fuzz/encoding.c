@@ -12,7 +12,7 @@ static void encode(jb_arena *arena, jb_bytes input)
     REQUIRE(jb_bytes_equal(again, input));
     REQUIRE(jb_base64url_decode(arena, jb_str(jb_base64url(arena, input)), &again, &err) == JB_OK);
     REQUIRE(jb_bytes_equal(again, input));
-    const jb_json *padded = jb_json_text(arena, jb_mcp_base64(arena, input));
+    const jb_json *padded = jb_json_text(arena, jb_base64(arena, input));
     REQUIRE(jb_mcp_read_base64(arena, padded, &again, &err) == JB_OK);
     REQUIRE(jb_bytes_equal(again, input));
 }

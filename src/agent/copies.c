@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 
+#include "base/append.h"
 #include "base/buffer.h"
 #include "base/number.h"
 #include "base/path.h"
@@ -29,11 +30,7 @@ typedef struct {
 
 static void add_copy(copier *c, jb_copy copy)
 {
-    jb_copy *items = jb_arena_grow(c->arena, c->copies.items, c->copies.count, sizeof copy);
-    if (!items)
-        return;
-    items[c->copies.count++] = copy;
-    c->copies.items = items;
+    JB_APPEND(c->arena, c->copies.items, c->copies.count, copy);
 }
 
 /* Hashes to the end, whatever size the host gave. Only what was read decides whether it fits. */

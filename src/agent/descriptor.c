@@ -1,6 +1,8 @@
 #include "agent/descriptor.h"
 
 #include "agent/layout.h"
+#include "base/append.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "codec/encoding.h"
 
@@ -12,13 +14,7 @@ static jb_status differs(const char *what, jb_error *err)
 /* Absolute, and without a part that could lead out of the folder that it is put beneath. */
 static bool is_plain(const char *path)
 {
-    if (path[0] != '/' || !path[1])
-        return path[0] == '/';
-    jb_bytes rest = jb_str(path + 1);
-    for (jb_bytes part; jb_text_split(&rest, '/', &part);)
-        if (!part.len || jb_bytes_are(part, ".") || jb_bytes_are(part, ".."))
-            return false;
-    return !jb_ends_with(path, "/");
+    return path[0] == '/' && (!path[1] || jb_path_is_plain(path + 1));
 }
 
 static jb_status read_path(jb_arena *arena, jb_bytes text, bool hex, const char **out,
@@ -55,11 +51,9 @@ static jb_status read_inputs(jb_arena *arena, const jb_json *inputs, jb_agent_de
             continue;
         }
         JB_TRY(read_key(arena, member, &input.path, err));
-        out->inputs = jb_arena_grow(arena, out->inputs, out->input_count, sizeof input);
-        JB_TRY(jb_arena_check(arena, err));
-        out->inputs[out->input_count++] = input;
+        JB_APPEND(arena, out->inputs, out->input_count, input);
     }
-    return JB_OK;
+    return jb_arena_check(arena, err);
 }
 
 static jb_status read_mounts(jb_arena *arena, const jb_json *mounts, jb_unit_mounts *out,
@@ -70,11 +64,9 @@ static jb_status read_mounts(jb_arena *arena, const jb_json *mounts, jb_unit_mou
         const jb_json *hex = jb_json_get(member, "hex");
         JB_TRY(read_key(arena, member, &mount.at, err));
         JB_TRY(read_path(arena, (hex ? hex : member)->text, hex != NULL, &mount.folder, err));
-        out->items = jb_arena_grow(arena, out->items, out->count, sizeof mount);
-        JB_TRY(jb_arena_check(arena, err));
-        out->items[out->count++] = mount;
+        JB_APPEND(arena, out->items, out->count, mount);
     }
-    return JB_OK;
+    return jb_arena_check(arena, err);
 }
 
 /* Parts the variables into those that `passed` names and the rest. False if a name comes twice. */

@@ -43,8 +43,7 @@ void joulebox_request_free(joulebox_request *request)
 {
     if (!request)
         return;
-    for (int stream = 0; stream < JB_API_STREAMS; stream++)
-        jb_fd_drop(&request->streams[stream]);
+    jb_fds_drop(request->streams, JB_API_STREAMS);
     jb_arena_drop(&request->arena);
     free(request);
 }

@@ -20,8 +20,7 @@ typedef struct {
 
 static void handover_drop(handover *given)
 {
-    for (int i = 0; i < JB_EMBEDDED_FDS; i++)
-        jb_fd_drop(&given->fds[i]);
+    jb_fds_drop(given->fds, JB_EMBEDDED_FDS);
 }
 
 int jb_api_fd_raise(int fd)
@@ -95,11 +94,9 @@ static char *const *command_line(jb_arena *arena, const joulebox_request *reques
     jb_strings words = { 0 };
     jb_strings_add(arena, &words, "joulebox");
     jb_strings_add(arena, &words, request->command ?: JB_EMBEDDED_COMMAND);
-    for (size_t i = 0; i < request->options.count; i++)
-        jb_strings_add(arena, &words, request->options.items[i]);
+    jb_strings_add_all(arena, &words, &request->options);
     jb_strings_add(arena, &words, "--");
-    for (size_t i = 0; i < request->argv.count; i++)
-        jb_strings_add(arena, &words, request->argv.items[i]);
+    jb_strings_add_all(arena, &words, &request->argv);
     jb_strings_add(arena, &words, NULL);
     return (char *const *)words.items;
 }
@@ -155,8 +152,7 @@ joulebox_status jb_api_spawn(const joulebox_request *request, jb_api_child *out,
 void jb_api_child_drop(jb_api_child *child)
 {
     jb_fd_drop(&child->channel);
-    for (int stream = 0; stream < JB_API_STREAMS; stream++)
-        jb_fd_drop(&child->captured[stream]);
+    jb_fds_drop(child->captured, JB_API_STREAMS);
     /* It fails if the caller ignores SIGCHLD or reaps its children itself; nothing rests on it. */
     jb_child_wait(child->pidfd, 0);
     jb_fd_drop(&child->pidfd);

@@ -8,6 +8,7 @@
 #include "api/verified.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "codec/json_peek.h"
 #include "core/embedding.h"
 #include "core/tee_wire.h"
 #include "host/child.h"
@@ -66,8 +67,7 @@ static joulebox_status read_verdict(const joulebox_request *request, bool misuse
         return jb_api_fail(err, status, "%.*s", (int)strcspn(said, "\n"), said);
     }
     verified->claims = (jb_api_document){ .arena = arena, .root = verdict };
-    const jb_json *valid = jb_json_get(verdict, "valid");
-    if (valid && valid->kind == JB_JSON_BOOL && valid->boolean)
+    if (jb_json_peek_flag(verdict, "valid"))
         return JOULEBOX_OK;
     const char *reason = jb_api_document_part(&verified->claims, "/reason");
     return jb_api_fail(err, JOULEBOX_E_INVALID, "%s", reason ? reason : "invalid");

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "api/verified.h"
+#include "base/append.h"
 #include "host/tee_policy.h"
 
 struct joulebox_expect {
@@ -68,11 +69,10 @@ static jb_status add_key(jb_arena *arena, const char *text, const jb_public_key 
 {
     jb_public_key key;
     JB_TRY(jb_public_key_parse(jb_str(text), &key, err));
-    jb_public_key *keys = jb_arena_grow(arena, (jb_public_key *)*list, *count, sizeof key);
-    JB_TRY(jb_arena_check(arena, err));
-    keys[(*count)++] = key;
+    jb_public_key *keys = (jb_public_key *)*list;
+    JB_APPEND(arena, keys, *count, key);
     *list = keys;
-    return JB_OK;
+    return jb_arena_check(arena, err);
 }
 
 static jb_status raise_tier(jb_expect *wanted, const char *name, jb_error *err)

@@ -3,10 +3,23 @@
 #include <stdlib.h>
 
 #include "base/append.h"
+#include "base/text.h"
 
 void jb_strings_add(jb_arena *arena, jb_strings *list, const char *text)
 {
     JB_APPEND(arena, list->items, list->count, text);
+}
+
+void jb_strings_add_all(jb_arena *arena, jb_strings *list, const jb_strings *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        jb_strings_add(arena, list, more->items[i]);
+}
+
+void jb_strings_add_words(jb_arena *arena, jb_strings *list, const char *words)
+{
+    for (jb_bytes rest = jb_str(words), word; jb_text_split(&rest, ' ', &word);)
+        jb_strings_add(arena, list, jb_arena_text(arena, word));
 }
 
 void jb_strings_add_once(jb_arena *arena, jb_strings *list, const char *text)

@@ -9,6 +9,10 @@ typedef struct {
 } jb_strings;
 
 void jb_strings_add(jb_arena *arena, jb_strings *list, const char *text);
+void jb_strings_add_all(jb_arena *arena, jb_strings *list, const jb_strings *more);
+
+/* Adds a copy of each part of `words` between spaces. */
+void jb_strings_add_words(jb_arena *arena, jb_strings *list, const char *words);
 
 /* Adds `text` unless the list has it already. */
 void jb_strings_add_once(jb_arena *arena, jb_strings *list, const char *text);

@@ -14,6 +14,15 @@ const char *jb_path_below(const char *path, const char *folder)
     return path[len] == '\0' ? path + len : NULL;
 }
 
+bool jb_path_is_plain(const char *path)
+{
+    jb_bytes rest = jb_str(path);
+    for (jb_bytes part; jb_text_split(&rest, '/', &part);)
+        if (part.len == 0 || jb_bytes_are(part, ".") || jb_bytes_are(part, ".."))
+            return false;
+    return *path && !jb_ends_with(path, "/");
+}
+
 const char *jb_path_join(jb_arena *arena, const char *folder, const char *name)
 {
     if (*name == '\0')

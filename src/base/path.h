@@ -13,6 +13,9 @@ static inline bool jb_path_within(const char *path, const char *folder)
     return jb_path_below(path, folder) != NULL;
 }
 
+/* Whether any text is a relative path with no part that is empty, "." or "..". */
+bool jb_path_is_plain(const char *path);
+
 const char *jb_path_join(jb_arena *arena, const char *folder, const char *name);
 
 /* The parent of "/" is "/". */

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/append.h"
 #include "base/text.h"
 
 static jb_status refuse_unknown(jb_arena *arena, const jb_syntax *syntax, const char *name,
@@ -57,9 +58,9 @@ jb_status jb_args_read(jb_arena *arena, const jb_syntax *syntax, char *const *ar
             args.help = true;
             break;
         } else {
-            args.given = jb_arena_grow(arena, args.given, args.count, sizeof *args.given);
-            JB_TRY(jb_arena_check(arena, err));
-            JB_TRY(read_option(arena, syntax, &argv, &args.given[args.count++], err));
+            jb_given given = { 0 };
+            JB_TRY(read_option(arena, syntax, &argv, &given, err));
+            JB_APPEND(arena, args.given, args.count, given);
         }
     }
     JB_TRY(jb_arena_check(arena, err));
@@ -77,6 +78,20 @@ jb_status jb_syntax_extend(jb_arena *arena, jb_syntax *syntax, const jb_option *
     syntax->options = table;
     syntax->option_count += count;
     return JB_OK;
+}
+
+void jb_syntax_borrow(jb_arena *arena, jb_syntax *syntax, const jb_syntax *from, const char *but)
+{
+    jb_option *table =
+        jb_arena_array(arena, syntax->option_count + from->option_count, sizeof *table);
+    if (!table)
+        return;
+    for (size_t i = 0; i < syntax->option_count; i++)
+        table[i] = syntax->options[i];
+    for (size_t i = 0; i < from->option_count; i++)
+        if (!jb_text_lists(jb_str(but), ' ', from->options[i].name))
+            table[syntax->option_count++] = from->options[i];
+    syntax->options = table;
 }
 
 const char *jb_args_word(jb_arena *arena, const char *name, const char *value)

@@ -39,6 +39,10 @@ JB_MUST_USE jb_status jb_args_read(jb_arena *arena, const jb_syntax *syntax, cha
 JB_MUST_USE jb_status jb_syntax_extend(jb_arena *arena, jb_syntax *syntax, const jb_option *more,
                                        size_t count, jb_error *err);
 
+/* Adds those of `from`, except the ones named in `but`, between spaces. A failure is the arena's.
+ */
+void jb_syntax_borrow(jb_arena *arena, jb_syntax *syntax, const jb_syntax *from, const char *but);
+
 /* An option as one word, "--name=value", for a command that passes it on. */
 const char *jb_args_word(jb_arena *arena, const char *name, const char *value);
 

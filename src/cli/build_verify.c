@@ -258,7 +258,7 @@ int jb_command_build_verify(jb_arena *arena, char *const *argv)
         jb_json *verdict = jb_json_object(arena);
         jb_json_put(verdict, "valid", jb_json_bool(arena, valid));
         jb_json_put(verdict, valid ? "builds" : "reason",
-                    valid ? jb_json_uint(arena, a.count) : jb_reason_json(arena, &err));
+                    valid ? jb_json_uint(arena, a.count) : jb_json_printable(arena, err.text));
         if (valid && a.count)
             jb_json_put(verdict, "last", jb_build_summary_json(arena, &a.last));
         if (jb_print_json(arena, verdict, &err) != JB_OK)

@@ -1,7 +1,6 @@
 /* joulebox doctor */
 #include "cli/doctor.h"
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "cli/usage.h"
@@ -80,7 +79,7 @@ static jb_json *finding_json(jb_arena *arena, const char *name, const jb_finding
     jb_json *item = jb_json_object(arena);
     jb_json_put(item, "name", jb_json_text(arena, name));
     jb_json_put(item, "status", jb_json_text(arena, status_names[found->status]));
-    jb_json_put(item, "detail", jb_json_text(arena, jb_text_printable_in(arena, found->detail)));
+    jb_json_put(item, "detail", jb_json_printable(arena, found->detail));
     if (found->method)
         jb_json_put(item, "method", jb_json_text(arena, found->method));
     if (found->remedy)

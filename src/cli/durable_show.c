@@ -1,20 +1,18 @@
-/* joulebox durable show, list and verify */
+/* joulebox durable show and list */
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/durable.h"
-#include "cli/named_file.h"
 #include "cli/print.h"
-#include "cli/trust.h"
 #include "cli/usage.h"
 #include "codec/json_peek.h"
 #include "codec/rfc3339.h"
 #include "host/clock.h"
 #include "host/file.h"
 
-enum { JSON, RECORD, KEY, HEAD };
+enum { JSON, RECORD };
 
 const char *jb_durable_summary(jb_arena *arena, const char *state, const jb_run_record *record)
 {
@@ -27,28 +25,21 @@ const char *jb_durable_summary(jb_arena *arena, const char *state, const jb_run_
         jb_energy_text(arena, record->executed_uj + idle_uj), jb_energy_text(arena, idle_uj));
 }
 
-static int print_json(jb_arena *arena, const jb_json *value, int status)
+static int print_json(jb_arena *arena, const jb_json *value)
 {
     jb_error err;
-    return jb_print_json(arena, value, &err) == JB_OK ? status
-                                                      : jb_say_error(&err, JB_EXIT_REFUSED);
+    return jb_print_json(arena, value, &err) == JB_OK ? 0 : jb_say_error(&err, JB_EXIT_REFUSED);
 }
 
 int jb_durable_tell(const jb_durable *run, const char *done, bool json)
 {
     if (json)
-        return print_json(run->arena, jb_durable_json(run), 0);
+        return print_json(run->arena, jb_durable_json(run));
     jb_say("%s, head %s",
            jb_durable_summary(run->arena, jb_arena_format(run->arena, "%s %s", done, run->name),
                               &run->record),
            jb_id_format(run->record.head).text);
     return 0;
-}
-
-static uint64_t number_of(const jb_json *object, const char *key)
-{
-    const jb_json *value = jb_json_get(object, key);
-    return value ? (uint64_t)value->integer : 0;
 }
 
 static const char *detail(jb_arena *arena, const jb_json *segment)
@@ -58,9 +49,10 @@ static const char *detail(jb_arena *arena, const jb_json *segment)
     jb_outcome outcome;
     if (jb_json_get(segment, "idle_uj"))
         return jb_arena_format(arena, "%s idle",
-                               jb_energy_text(arena, number_of(segment, "idle_uj")));
+                               jb_energy_text(arena, jb_json_peek_uint(segment, "idle_uj")));
     if (snapshot)
-        return jb_arena_format(arena, "%s, %s", jb_size_text(arena, number_of(snapshot, "bytes")),
+        return jb_arena_format(arena, "%s, %s",
+                               jb_size_text(arena, jb_json_peek_uint(snapshot, "bytes")),
                                jb_json_peek_text(snapshot, "files"));
     if (!argv || argv->kind != JB_JSON_ARRAY ||
         jb_outcome_read(jb_json_get(segment, "outcome"), &outcome, &(jb_error){ 0 }) != JB_OK)
@@ -74,7 +66,7 @@ static const char *detail(jb_arena *arena, const jb_json *segment)
     }
     bool cut = line.len > 100 || jb_json_get(segment, "omitted_words");
     return jb_arena_format(arena, "%s, %s:%.100s%s", jb_outcome_text(arena, &outcome),
-                           jb_energy_text(arena, number_of(segment, "estimated_uj")),
+                           jb_energy_text(arena, jb_json_peek_uint(segment, "estimated_uj")),
                            jb_buffer_text(&line), cut ? " ..." : "");
 }
 
@@ -121,14 +113,15 @@ int jb_command_durable_show(jb_arena *arena, char *const *argv)
     jb_json_put(facts, "segments", segments);
     jb_json_put(facts, "unit", jb_run_unit_json(arena, &run.record.unit));
     if (jb_usage_has(&args, JSON) || arena->failed)
-        return print_json(arena, facts, 0);
+        return print_json(arena, facts);
     jb_print("%s: %s", run.name, jb_durable_summary(arena, jb_durable_state(&run), &run.record));
     for (size_t i = 0; i < JB_COUNT(shown); i++)
         if (*jb_json_peek_text(facts, shown[i]))
             jb_print("  %-10s %s", shown[i], jb_json_peek_text(facts, shown[i]));
     JB_JSON_EACH(segment, segments) {
         const char *more = detail(arena, segment);
-        jb_print("%s  %-*s%s", jb_rfc3339(arena, (int64_t)(number_of(segment, "at_us") / 1000000)),
+        jb_print("%s  %-*s%s",
+                 jb_rfc3339(arena, (int64_t)(jb_json_peek_uint(segment, "at_us") / 1000000)),
                  *more ? 11 : 0, jb_json_peek_text(segment, "kind"), more);
     }
     return 0;
@@ -170,106 +163,5 @@ int jb_command_durable_list(jb_arena *arena, char *const *argv)
             jb_print("%s: %s", run.name,
                      whole ? jb_durable_summary(arena, jb_durable_state(&run), &run.record) : why);
     }
-    return jb_usage_has(&args, JSON) ? print_json(arena, list, 0) : 0;
-}
-
-jb_status jb_durable_check_untampered(const jb_run_record *record, jb_error *err)
-{
-    if (!record->tampered)
-        return JB_OK;
-    return jb_fail(err, JB_E_DENIED,
-                   "the record is authentic, but %" PRIu64
-                   " of its executions ended in tamper (§7.5)",
-                   record->tampered);
-}
-
-static jb_status read_expect(jb_arena *arena, const jb_args *args, jb_id *head, jb_run_expect *out,
-                             jb_error *err)
-{
-    jb_keys keys = { 0 };
-    for (const jb_given *given = args->given; args->count && given < args->given + args->count;
-         given++) {
-        jb_public_key key;
-        if (given->option == HEAD && (out->head || !jb_id_parse(jb_str(given->value), head)))
-            return jb_fail(err, JB_E_MALFORMED, "--head takes one id: \"b3:\" and 43 characters");
-        if (given->option == HEAD)
-            out->head = head;
-        if (given->option != KEY)
-            continue;
-        JB_TRY_IN(jb_trust_read_key(arena, given->value, &key, err), err, "--key");
-        jb_keys_add(arena, &keys, &key);
-    }
-    out->keys = keys.items;
-    out->key_count = keys.count;
-    return jb_arena_check(arena, err);
-}
-
-static jb_status verify_file(jb_arena *arena, const char *path, jb_run_expect expect,
-                             jb_run_record *out, jb_error *err)
-{
-    jb_trust trust = { .named = true };
-    jb_bytes lines = { 0 };
-    if (!expect.keys) {
-        JB_TRY(jb_trust_load(arena, &trust, err));
-        expect.keys = trust.keys.items;
-        expect.key_count = trust.keys.count;
-    }
-    JB_TRY_IN(jb_named_file_read(arena, path, JB_RUN_RECORD_MAX_BYTES, &lines, err), err, "%.300s",
-              path);
-    if (jb_run_record_read(arena, lines, &expect, out, err) == JB_OK)
-        return JB_OK;
-    jb_trust_add_remedy(&trust, err);
-    return err->status;
-}
-
-int jb_command_durable_verify(jb_arena *arena, char *const *argv)
-{
-    static const jb_option options[] = {
-        [JSON] = { "--json", NULL, "Print JSON" },
-        [RECORD] = { "--record", NULL, "NAME is a file that `durable show --record` wrote, or -" },
-        [KEY] = { "--key", "KEY", "Accept only these signers: hex, a did:key or a file" },
-        [HEAD] = { "--head", "ID", "A head seen earlier, which the chain must have reached" },
-    };
-    static const jb_syntax syntax = {
-        .usage = "durable verify NAME [OPTIONS]",
-        .about = "Checks a run's chain from its genesis, with every signature and bundle, and the\n"
-                 "snapshot of a run that is suspended.",
-        .example = "  joulebox durable verify work\n"
-                   "  joulebox durable verify --record work.jsonl --key did:key:z6Mk...",
-        .options = options,
-        .option_count = JB_COUNT(options),
-    };
-    jb_args args;
-    jb_error err;
-    jb_id head;
-    jb_run_expect expect = { 0 };
-    int status = 0;
-    if (!jb_usage_read(arena, &syntax, argv, 1, 1, &args, &status))
-        return status;
-    if (read_expect(arena, &args, &head, &expect, &err) != JB_OK)
-        return jb_say_error(&err, JB_EXIT_USAGE);
-    JB_AUTO(jb_durable_drop)
-    jb_durable run = jb_durable_named(arena, *args.words.items, -1, jb_say);
-    bool valid = jb_usage_has(&args, RECORD)
-                     ? verify_file(arena, run.name, expect, &run.record, &err) == JB_OK
-                     : jb_durable_open(&run, JB_DURABLE_LOOK, NULL, &err) == JB_OK &&
-                           jb_durable_verify(&run, expect, &err) == JB_OK;
-    valid = valid && jb_durable_check_untampered(&run.record, &err) == JB_OK;
-    status = valid ? 0 : JB_EXIT_REFUSED;
-    if (jb_usage_has(&args, JSON)) {
-        jb_json *facts = valid ? jb_durable_record_json(arena, &run.record) : jb_json_object(arena);
-        jb_json_put(facts, "valid", jb_json_bool(arena, valid));
-        if (!valid)
-            jb_json_put(facts, "reason",
-                        jb_json_text(arena, jb_text_printable_in(arena, err.text)));
-        return print_json(arena, facts, status);
-    }
-    if (valid)
-        jb_print(
-            "valid: %s, head %s",
-            jb_durable_summary(arena, run.record.suspended ? "suspended" : "active", &run.record),
-            jb_id_format(run.record.head).text);
-    else
-        jb_say("invalid: %s", err.text);
-    return status;
+    return jb_usage_has(&args, JSON) ? print_json(arena, list) : 0;
 }

@@ -1,7 +1,6 @@
 /* joulebox durable start and import, which take the options of `run`. */
 #include <fcntl.h>
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/durable.h"
 #include "cli/print.h"
@@ -9,17 +8,13 @@
 #include "cli/usage.h"
 #include "host/fd.h"
 
+#define FOR_ONE_RUN \
+    "--cwd --input --challenge --bundle --report --explain --save-grants --journal --vnc --pool"
+
 typedef struct {
     jb_strings words;
     jb_run_options run;
 } command;
-
-static bool is_for_one_run(const char *name)
-{
-    return jb_text_lists(jb_str("--cwd --input --challenge --bundle --report --explain "
-                                "--save-grants --journal --vnc --pool"),
-                         ' ', name);
-}
 
 /* Options may stand on either side of the name. False when the command is over. */
 static bool read_command(jb_arena *arena, jb_syntax syntax, char *const *argv, size_t words,
@@ -27,17 +22,13 @@ static bool read_command(jb_arena *arena, jb_syntax syntax, char *const *argv, s
 {
     jb_syntax all = { 0 };
     jb_run_options_table(true, &all);
-    jb_option *suited = jb_arena_array(arena, all.option_count, sizeof *suited);
-    for (size_t i = 0; suited && i < all.option_count; i++)
-        if (!is_for_one_run(all.options[i].name))
-            suited[syntax.option_count++] = all.options[i];
-    syntax.options = suited;
+    jb_syntax_borrow(arena, &syntax, &all, FOR_ONE_RUN);
     jb_args args;
     if (!jb_usage_read(arena, &syntax, argv, words, words, &args, status))
         return false;
     jb_strings options = { 0 };
-    for (size_t i = 0; suited && i < args.count; i++) {
-        const char *name = suited[args.given[i].option].name;
+    for (size_t i = 0; syntax.options && i < args.count; i++) {
+        const char *name = syntax.options[args.given[i].option].name;
         const char *value = args.given[i].value;
         jb_strings_add(arena, &options, jb_args_word(arena, name, value));
     }

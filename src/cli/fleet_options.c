@@ -172,8 +172,7 @@ jb_status jb_fleet_options_read(jb_arena *arena, char *const *argv, jb_fleet_opt
     JB_TRY(check_command(&args.words, err));
     jb_strings *words = &out->slurm.run_words;
     jb_strings_add(arena, words, "--");
-    for (size_t i = 0; i < args.words.count; i++)
-        jb_strings_add(arena, words, args.words.items[i]);
+    jb_strings_add_all(arena, words, &args.words);
     jb_strings_add(arena, words, NULL);
     JB_TRY(jb_arena_check(arena, err));
     words->count--;

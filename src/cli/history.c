@@ -73,11 +73,6 @@ const char *jb_claims_start_text(jb_arena *arena, const jb_claims *claims)
     return jb_arena_text(arena, jb_bytes_of(text, len));
 }
 
-jb_json *jb_reason_json(jb_arena *arena, const jb_error *err)
-{
-    return jb_json_text(arena, jb_text_printable_in(arena, err->text));
-}
-
 int jb_say_invalid(bool json, const char *lead, const jb_error *why)
 {
     /* Vast evidence may have used up the command's own arena. */
@@ -85,7 +80,7 @@ int jb_say_invalid(bool json, const char *lead, const jb_error *why)
     jb_error err;
     jb_say("%s%s", lead, why->text);
     jb_json *verdict = jb_json_object(&arena);
-    jb_json_put(verdict, "reason", jb_reason_json(&arena, why));
+    jb_json_put(verdict, "reason", jb_json_printable(&arena, why->text));
     jb_json_put(verdict, "valid", jb_json_bool(&arena, false));
     if (json && jb_print_json(&arena, verdict, &err) != JB_OK)
         jb_say("%s", err.text);

@@ -19,8 +19,5 @@ const char *jb_claims_command_text(jb_arena *arena, const jb_claims *claims);
 /* "2026-01-31 09:30:00", in UTC. */
 const char *jb_claims_start_text(jb_arena *arena, const jb_claims *claims);
 
-/* An error's text for --json, which takes only UTF-8. */
-jb_json *jb_reason_json(jb_arena *arena, const jb_error *err);
-
 /* Says why evidence is refused, with `json` as a verdict on stdout too. Returns the exit status. */
 int jb_say_invalid(bool json, const char *lead, const jb_error *why);

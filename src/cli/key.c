@@ -6,7 +6,6 @@
 #include "cli/print.h"
 #include "cli/trust.h"
 #include "cli/usage.h"
-#include "codec/encoding.h"
 #include "host/fd.h"
 #include "store/store.h"
 
@@ -88,7 +87,7 @@ static jb_status print_key(jb_arena *arena, jb_store *store, const jb_public_key
     jb_json_put(facts, "custody", custody_json(arena, store));
     jb_json_put(facts, "host_id", jb_json_text(arena, id.text));
     jb_json_put(facts, "public_key_hex",
-                jb_json_text(arena, jb_hex(arena, jb_bytes_of(key->bytes, sizeof key->bytes))));
+                jb_json_hex(arena, jb_bytes_of(key->bytes, sizeof key->bytes)));
     return print_with_trusted(arena, store, facts, err);
 }
 

@@ -87,7 +87,7 @@ static jb_status list_line(jb_bytes line, uint64_t offset, const jb_trust *trust
         jb_json *entry = authentic ? jb_claims_json(&arena, record.claims) : jb_json_object(&arena);
         jb_json_put(entry, "authentic", jb_json_bool(&arena, authentic));
         if (!authentic)
-            jb_json_put(entry, "reason", jb_reason_json(&arena, &why));
+            jb_json_put(entry, "reason", jb_json_printable(&arena, why.text));
         return jb_print_json(&arena, entry, err);
     }
     if (authentic)

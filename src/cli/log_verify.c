@@ -40,7 +40,7 @@ static jb_json *audit_json(jb_arena *arena, const jb_audit *audit)
     if (audit->valid)
         jb_json_put(json, "head", jb_id_json(arena, audit->head));
     else
-        jb_json_put(json, "reason", jb_reason_json(arena, &audit->fault));
+        jb_json_put(json, "reason", jb_json_printable(arena, audit->fault.text));
     if (audit->bad_lines) {
         jb_json_put(json, "bad_lines", jb_json_uint(arena, audit->bad_lines));
         jb_json_put(json, "first_bad_line", jb_json_uint(arena, audit->first_bad_line));

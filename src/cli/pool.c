@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/number.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "cli/run_options.h"
@@ -14,28 +13,17 @@
 #include "host/clock.h"
 
 #define ANY_PROGRAM "/bin/sh"
+#define FOR_ONE_RUN "--challenge --bundle --report --save-grants --pool --quiet"
 
-/* `run`'s options without those about one run's evidence, and then --slots. */
-static void choose_options(jb_arena *arena, const jb_syntax *of_run, jb_syntax *syntax)
-{
-    jb_option *options = jb_arena_array(arena, of_run->option_count + 1, sizeof *options);
-    if (!options)
-        return;
-    options[syntax->option_count++] =
-        (jb_option){ "--slots", "N", "How many to keep ready (default 4, and from S3 up 1)" };
-    for (size_t i = 0; i < of_run->option_count; i++)
-        if (!jb_text_lists(jb_str("--challenge --bundle --report --save-grants --pool --quiet"),
-                           ' ', of_run->options[i].name))
-            options[syntax->option_count++] = of_run->options[i];
-    syntax->options = options;
-}
+static const jb_option slots_option = { "--slots", "N",
+                                        "How many to keep ready (default 4, and from S3 up 1)" };
 
 static jb_status read_order(jb_arena *arena, const jb_syntax *syntax, const jb_syntax *of_run,
                             const jb_args *args, jb_run_options *run, uint64_t *slots,
                             jb_error *err)
 {
     jb_strings words = { 0 };
-    for (size_t i = 0; syntax->options && i < args->count; i++) {
+    for (size_t i = 0; i < args->count; i++) {
         const jb_given *given = &args->given[i];
         const char *name = syntax->options[given->option].name;
         if (given->option != 0)
@@ -62,11 +50,13 @@ static int serve(jb_arena *arena, char *const *argv)
             "module, or is not otherwise granted.",
         .example = "  joulebox pool serve --rw . &    # and wait for \"serving the pool\"\n"
                    "  joulebox run --pool --rw . -- make test",
+        .options = &slots_option,
+        .option_count = 1,
         .words_end_options = true,
     };
     jb_syntax of_run = { 0 };
     jb_run_options_table(false, &of_run);
-    choose_options(arena, &of_run, &syntax);
+    jb_syntax_borrow(arena, &syntax, &of_run, FOR_ONE_RUN);
     jb_args args;
     int status = 0;
     if (!jb_usage_read(arena, &syntax, argv, 0, SIZE_MAX, &args, &status))
@@ -95,7 +85,7 @@ typedef struct {
 static jb_status look(jb_arena *arena, const jb_folder *home, jb_id id, standing *out,
                       jb_error *err)
 {
-    JB_AUTO(jb_pool_folder_drop) jb_folder folder = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder folder = { .fd = -1 };
     jb_id found;
     JB_TRY(jb_pool_folder_open(arena, home, id, false, &folder, err));
     /* Before and after, so that the page of a server that is just starting is not a dead one's. */

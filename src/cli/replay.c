@@ -75,7 +75,7 @@ static int refuse(bool json, uint64_t entry, const jb_error *why)
     jb_json *verdict = jb_json_object(&arena);
     if (entry)
         jb_json_put(verdict, "entry", jb_json_uint(&arena, entry));
-    jb_json_put(verdict, "reason", jb_reason_json(&arena, why));
+    jb_json_put(verdict, "reason", jb_json_printable(&arena, why->text));
     jb_json_put(verdict, "valid", jb_json_bool(&arena, false));
     if (json && jb_print_json(&arena, verdict, &err) != JB_OK)
         jb_say("%s", err.text);

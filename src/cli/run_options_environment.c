@@ -9,6 +9,7 @@
 #include "cli/print.h"
 #include "cli/quantity.h"
 #include "cli/run_option.h"
+#include "codec/json_peek.h"
 #include "core/manifest_apply.h"
 #include "flow/image.h"
 #include "host/manifest_file.h"
@@ -116,12 +117,6 @@ static jb_manifest_scope scope_of(const jb_run_reading *r)
     return scope;
 }
 
-static const char *member_text(const jb_json *mount, const char *key)
-{
-    const jb_json *value = jb_json_get(mount, key);
-    return value ? (const char *)value->text.data : "";
-}
-
 static const char *mounted_at(const jb_run_reading *r, const char *at)
 {
     const jb_unit_mounts *mounts = &r->options->request.mounts;
@@ -134,8 +129,8 @@ static const char *mounted_at(const jb_run_reading *r, const char *at)
 static jb_status add_bind(jb_run_reading *r, const jb_manifest_scope *scope, const jb_json *mount,
                           const char *at, const char **folder)
 {
-    const char *type = member_text(mount, "type");
-    const char *written = member_text(mount, "source");
+    const char *type = jb_json_peek_text(mount, "type");
+    const char *written = jb_json_peek_text(mount, "source");
     const char *source = NULL;
     jb_resolved found;
     if (at[0] != '/' || strchr(at, ':'))
@@ -167,7 +162,7 @@ static jb_status add_mount(jb_run_reading *r, const jb_manifest_scope *scope,
     if (at[0] && at[1] && jb_ends_with(at, "/"))
         at = jb_arena_text(r->arena, jb_bytes_of(at, strlen(at) - 1));
     bool read_only = jb_json_get(mount, "read_only");
-    if (strcmp(member_text(mount, "type"), "tmpfs") == 0 &&
+    if (strcmp(jb_json_peek_text(mount, "type"), "tmpfs") == 0 &&
         jb_text_lists(jb_str("/tmp /dev/shm"), ' ', at))
         return read_only ? jb_fail(r->err, JB_E_DENIED, "a unit's is writable: remove readonly")
                          : JB_OK;

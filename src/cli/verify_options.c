@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/append.h"
 #include "base/text.h"
 #include "cli/tee_options.h"
 #include "codec/encoding.h"
@@ -120,13 +121,12 @@ static jb_status read_output(jb_arena *arena, const char *path, const jb_id **ou
 
 static jb_status add_input(jb_arena *arena, const char *path, jb_expect *expect, jb_error *err)
 {
-    jb_input *inputs =
-        jb_arena_grow(arena, (jb_input *)expect->inputs, expect->input_count, sizeof *inputs);
-    JB_TRY(jb_arena_check(arena, err));
-    jb_input *input = &inputs[expect->input_count++];
+    jb_input input = { .path = path };
+    jb_input *inputs = (jb_input *)expect->inputs;
+    JB_TRY(hash_path(path, &input.id, err));
+    JB_APPEND(arena, inputs, expect->input_count, input);
     expect->inputs = inputs;
-    input->path = path;
-    return hash_path(path, &input->id, err);
+    return jb_arena_check(arena, err);
 }
 
 jb_status jb_verify_add_key(jb_arena *arena, const char *word, jb_trust *trust, jb_error *err)

@@ -51,6 +51,26 @@ jb_status jb_hex_parse(jb_arena *arena, jb_bytes text, jb_bytes *out, jb_error *
     return JB_OK;
 }
 
+const char *jb_base64(jb_arena *arena, jb_bytes bytes)
+{
+    size_t size = sodium_base64_ENCODED_LEN(bytes.len, sodium_base64_VARIANT_ORIGINAL);
+    char *text = jb_arena_raw(arena, size);
+    return text && bytes.len ? sodium_bin2base64(text, size, bytes.data, bytes.len,
+                                                 sodium_base64_VARIANT_ORIGINAL)
+                             : "";
+}
+
+bool jb_base64_read(jb_arena *arena, jb_bytes text, jb_bytes *out)
+{
+    uint8_t *bytes = jb_arena_raw(arena, text.len + 1);
+    size_t len = 0;
+    if (!bytes || sodium_base642bin(bytes, text.len, (const char *)text.data, text.len, " \t\r\n",
+                                    &len, NULL, sodium_base64_VARIANT_ORIGINAL) != 0)
+        return false;
+    *out = jb_bytes_of(bytes, len);
+    return true;
+}
+
 void jb_base64url_write(char *out, jb_bytes bytes)
 {
     uint32_t bits = 0;
@@ -142,4 +162,14 @@ bool jb_base58_read(jb_bytes text, uint8_t *out, size_t len)
             return false;
     }
     return out[0] != 0;
+}
+
+void jb_percent_decode(jb_buffer *out, jb_bytes text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        int high = text.data[i] == '%' && text.len - i > 2 ? jb_hex_digit(text.data[i + 1]) : -1;
+        int low = high < 0 ? -1 : jb_hex_digit(text.data[i + 2]);
+        jb_buffer_add_byte(out, low < 0 ? text.data[i] : (uint8_t)(high << 4 | low));
+        i += low < 0 ? 0 : 2;
+    }
 }

@@ -1,6 +1,8 @@
 #include "codec/json.h"
 
 #include "base/number.h"
+#include "base/text.h"
+#include "codec/encoding.h"
 
 static jb_json *make(jb_arena *arena, jb_json value)
 {
@@ -43,6 +45,25 @@ jb_json *jb_json_texts(jb_arena *arena, const jb_strings *list)
     for (size_t i = 0; i < list->count; i++)
         jb_json_append(array, jb_json_text(arena, list->items[i]));
     return array;
+}
+
+jb_json *jb_json_chosen(jb_arena *arena, const char *const *names, size_t count, unsigned chosen)
+{
+    jb_json *array = jb_json_array(arena);
+    for (size_t i = 0; i < count; i++)
+        if (chosen & 1U << i)
+            jb_json_append(array, jb_json_text(arena, names[i]));
+    return array;
+}
+
+jb_json *jb_json_printable(jb_arena *arena, const char *text)
+{
+    return jb_json_text(arena, jb_text_printable_in(arena, text));
+}
+
+jb_json *jb_json_hex(jb_arena *arena, jb_bytes bytes)
+{
+    return jb_json_text(arena, bytes.len ? jb_hex(arena, bytes) : "");
 }
 
 jb_json *jb_json_raw(jb_arena *arena, jb_bytes written)

@@ -62,8 +62,13 @@ jb_json *jb_json_bool(jb_arena *arena, bool value);
 jb_json *jb_json_uint(jb_arena *arena, uint64_t value);
 jb_json *jb_json_text(jb_arena *arena, const char *text);
 jb_json *jb_json_texts(jb_arena *arena, const jb_strings *list);
+jb_json *jb_json_printable(jb_arena *arena, const char *text); /* as jb_text_printable */
+jb_json *jb_json_hex(jb_arena *arena, jb_bytes bytes);
 jb_json *jb_json_raw(jb_arena *arena, jb_bytes written);
 jb_json *jb_json_alias(jb_arena *arena, const jb_json *value); /* shares its children */
+
+/* An array of each names[i] for which `chosen` has bit i. */
+jb_json *jb_json_chosen(jb_arena *arena, const char *const *names, size_t count, unsigned chosen);
 
 /* Each returns `value`. A member of the same name is replaced. */
 jb_json *jb_json_put(jb_json *object, const char *key, jb_json *value);

@@ -17,3 +17,9 @@ static inline uint64_t jb_json_peek_uint(const jb_json *object, const char *key)
     return value && value->kind == JB_JSON_INTEGER && value->integer > 0 ? (uint64_t)value->integer
                                                                          : 0;
 }
+
+static inline bool jb_json_peek_flag(const jb_json *object, const char *key)
+{
+    const jb_json *value = jb_json_get(object, key);
+    return value && value->kind == JB_JSON_BOOL && value->boolean;
+}

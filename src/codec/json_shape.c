@@ -118,6 +118,17 @@ jb_status jb_json_read_text(const jb_json *value, const char **out, jb_error *er
     return JB_OK;
 }
 
+jb_status jb_json_read_texts(jb_arena *arena, const jb_json *list, jb_strings *out, jb_error *err)
+{
+    JB_TRY(jb_json_expect(list, JB_JSON_ARRAY, err));
+    JB_JSON_EACH(item, list) {
+        const char *text = NULL;
+        JB_TRY(jb_json_read_text(item, &text, err));
+        jb_strings_add(arena, out, text);
+    }
+    return jb_arena_check(arena, err);
+}
+
 jb_status jb_json_read_name(const jb_json *value, const char *const *names, size_t count, int *out,
                             jb_error *err)
 {

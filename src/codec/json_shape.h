@@ -27,6 +27,10 @@ JB_MUST_USE jb_status jb_json_read_uint(const jb_json *value, uint64_t max, uint
 /* Text without a zero character, as a C string. */
 JB_MUST_USE jb_status jb_json_read_text(const jb_json *value, const char **out, jb_error *err);
 
+/* Adds each item of a list of such texts to `out`. */
+JB_MUST_USE jb_status jb_json_read_texts(jb_arena *arena, const jb_json *list, jb_strings *out,
+                                         jb_error *err);
+
 /* The index of the value in a table of names. */
 JB_MUST_USE jb_status jb_json_read_name(const jb_json *value, const char *const *names,
                                         size_t count, int *out, jb_error *err);

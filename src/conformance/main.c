@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/number.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "cli/progress.h"
@@ -43,12 +42,6 @@ typedef struct {
     jb_strings advertised;
 } report;
 
-/* A failure may hold a path, which need not be UTF-8. */
-static jb_json *printable(jb_arena *arena, const char *text)
-{
-    return jb_json_text(arena, jb_text_printable_in(arena, text));
-}
-
 static void add_tally(report *r, jb_json *item, const char *name, const jb_tally *tally,
                       const char *what)
 {
@@ -62,7 +55,7 @@ static void add_tally(report *r, jb_json *item, const char *name, const jb_tally
                  (unsigned long long)tally->passed,
                  (unsigned long long)tally->passed + tally->failures.count, what);
     for (size_t i = 0; i < tally->failures.count; i++) {
-        jb_json_append(failures, printable(r->arena, tally->failures.items[i]));
+        jb_json_append(failures, jb_json_printable(r->arena, tally->failures.items[i]));
         if (!r->json)
             jb_print("%5s%s", "", tally->failures.items[i]);
     }
@@ -75,8 +68,7 @@ static void run_class(report *r, const jb_pack *given, unsigned number)
     jb_tally tally = jb_pack_run(r->arena, &jb_pack_built_in, number);
     jb_tally more = given ? jb_pack_run(r->arena, given, number) : (jb_tally){ 0 };
     tally.passed += more.passed;
-    for (size_t i = 0; i < more.failures.count; i++)
-        jb_strings_add(r->arena, &tally.failures, more.failures.items[i]);
+    jb_strings_add_all(r->arena, &tally.failures, &more.failures);
     jb_json *item = jb_json_append(r->classes, jb_json_object(r->arena));
     jb_json_put(item, "class", jb_json_text(r->arena, name));
     add_tally(r, item, name, &tally,
@@ -96,7 +88,7 @@ static void run_tier(report *r, jb_rig *rig, jb_tier tier)
     jb_json_put(item, "tier", jb_json_text(arena, name));
     if (result.unadvertised) {
         jb_json_put(item, "status", jb_json_text(arena, "not_advertised"));
-        jb_json_put(item, "reason", printable(arena, result.unadvertised));
+        jb_json_put(item, "reason", jb_json_printable(arena, result.unadvertised));
         if (!r->json)
             jb_print("%-5s%-16s%s", name, "not advertised", result.unadvertised);
         return;

@@ -89,8 +89,7 @@ void jb_rig_close(jb_rig *rig)
 {
     sigset_t none;
     jb_scratch_drop(&rig->folder);
-    for (size_t i = 0; i < SERVERS; i++)
-        jb_fd_drop(&rig->listeners[i]);
+    jb_fds_drop(rig->listeners, SERVERS);
     jb_fd_drop(&rig->interrupts);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

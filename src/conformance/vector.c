@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "base/append.h"
 #include "codec/encoding.h"
 #include "codec/json_shape.h"
 
@@ -77,10 +78,11 @@ jb_status jb_vector_expect(jb_vector *v, jb_expect *out, jb_error *err)
     const jb_json *first = one ? one : jb_vector_get(v, v->file, "host_ids", JB_JSON_ARRAY)->first;
     for (const jb_json *each = first; each; each = one ? NULL : each->next) {
         const char *text = NULL;
-        keys = jb_arena_grow(v->arena, keys, count, sizeof *keys);
-        JB_TRY(jb_arena_check(v->arena, err));
+        jb_public_key key;
         JB_TRY(jb_json_read_text(each, &text, err));
-        JB_TRY_IN(jb_public_key_parse(jb_str(text), &keys[count++], err), err, "host_id");
+        JB_TRY_IN(jb_public_key_parse(jb_str(text), &key, err), err, "host_id");
+        JB_APPEND(v->arena, keys, count, key);
+        JB_TRY(jb_arena_check(v->arena, err));
     }
     *out = (jb_expect){ .keys = keys, .key_count = count };
     return JB_OK;

@@ -2,7 +2,6 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "codec/encoding.h"
 #include "codec/json_shape.h"
 #include "core/signed.h"
 
@@ -12,17 +11,12 @@
 
 static jb_json *digest_json(jb_arena *arena, jb_id digest)
 {
-    return jb_json_text(arena, jb_hex(arena, jb_bytes_of(digest.bytes, sizeof digest.bytes)));
+    return jb_json_hex(arena, jb_bytes_of(digest.bytes, sizeof digest.bytes));
 }
 
 static jb_status read_digest(const jb_json *value, jb_id *out, jb_error *err)
 {
     return jb_json_read_hex(value, out->bytes, sizeof out->bytes, err);
-}
-
-static jb_json *key_json(jb_arena *arena, const jb_public_key *key)
-{
-    return jb_json_text(arena, jb_arena_text(arena, jb_str(jb_host_id_of(key).text)));
 }
 
 static jb_status read_host_id(const jb_json *value, jb_public_key *out, jb_error *err)
@@ -48,7 +42,7 @@ jb_status jb_observation_seal(jb_arena *arena, const jb_observation *seen, const
     jb_id id;
     jb_json *core = jb_json_object(arena);
     jb_json_put(core, "challenge_hex", digest_json(arena, seen->challenge));
-    jb_json_put(core, "host_id", key_json(arena, &seen->host));
+    jb_json_put(core, "host_id", jb_host_id_json(arena, &seen->host));
     jb_json_put(core, "position", jb_position_json(arena, seen->position));
     jb_json_put(core, "profile", jb_json_text(arena, OBSERVATION_PROFILE));
     jb_json_put(core, "rtt_us", jb_json_uint(arena, seen->rtt_us));
@@ -85,7 +79,7 @@ jb_json *jb_anchor_request(jb_arena *arena, const jb_anchor_visit *visit)
     jb_json *request = jb_json_object(arena);
     jb_json_put(request, "challenge_hex", digest_json(arena, visit->challenge));
     jb_json_put(request, "format", jb_json_text(arena, REQUEST_FORMAT));
-    jb_json_put(request, "host_id", key_json(arena, &visit->host->key));
+    jb_json_put(request, "host_id", jb_host_id_json(arena, &visit->host->key));
     return request;
 }
 
@@ -94,7 +88,7 @@ static jb_json *answer_core(jb_arena *arena, const jb_public_key *anchor, jb_id 
                             jb_id probe)
 {
     jb_json *core = jb_json_object(arena);
-    jb_json_put(core, "anchor_id", key_json(arena, anchor));
+    jb_json_put(core, "anchor_id", jb_host_id_json(arena, anchor));
     jb_json_put(core, "challenge_hex", digest_json(arena, challenge));
     jb_json_put(core, "probe_hex", digest_json(arena, probe));
     jb_json_put(core, "profile", jb_json_text(arena, ANSWER_PROFILE));

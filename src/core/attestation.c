@@ -86,15 +86,6 @@ static jb_json *io_json(jb_arena *arena, const jb_io *io)
     return object;
 }
 
-static jb_json *probes_json(jb_arena *arena, unsigned probes)
-{
-    jb_json *array = jb_json_array(arena);
-    for (unsigned i = 0; i < JB_PROBES; i++)
-        if (probes & 1U << i)
-            jb_json_append(array, jb_json_text(arena, jb_probe_names[i]));
-    return array;
-}
-
 jb_json *jb_mechanism_json(jb_arena *arena, const jb_mechanism *mechanism)
 {
     jb_json *object = jb_json_object(arena);
@@ -128,7 +119,8 @@ jb_json *jb_attestation_json(jb_arena *arena, const jb_attestation *attestation)
         jb_json_put(core, "mechanism", jb_mechanism_json(arena, &attestation->mechanism));
     jb_json_put(core, "outcome", jb_outcome_json(arena, &attestation->outcome));
     if (attestation->probes)
-        jb_json_put(core, "probes", probes_json(arena, attestation->probes));
+        jb_json_put(core, "probes",
+                    jb_json_chosen(arena, jb_probe_names, JB_PROBES, attestation->probes));
     jb_json_put(core, "profile", jb_json_text(arena, jb_attestation_profile(attestation)));
     jb_json_put(core, "receipt_id", jb_id_json(arena, attestation->receipt_id));
     jb_json_put(core, "started_at_us", jb_json_uint(arena, attestation->started_at_us));

@@ -146,9 +146,8 @@ static jb_json *outputs_json(jb_arena *arena, const jb_build *build)
 static jb_json *core_json(jb_arena *arena, const jb_build *build, bool whole)
 {
     jb_json *core = jb_json_object(arena);
-    jb_host_id host = jb_host_id_of(&build->key);
     jb_json_put(core, "build_id", jb_id_json(arena, build->link.build_id));
-    jb_json_put(core, "host_id", jb_json_text(arena, jb_arena_text(arena, jb_str(host.text))));
+    jb_json_put(core, "host_id", jb_host_id_json(arena, &build->key));
     jb_json_put(core, "intent", jb_json_text(arena, build->intent));
     jb_json_put(core, "number", jb_json_uint(arena, build->link.number));
     const char *outcome = build->stopped ? "Stopped" : "Failed";

@@ -1,5 +1,6 @@
 #include "core/build_file.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "codec/json_shape.h"
 #include "core/id.h"
@@ -36,12 +37,7 @@ static jb_status read_argv(jb_arena *arena, const jb_json *value, jb_strings *ou
         return jb_json_refuse(value, err,
                               "expected a list of the program and its arguments; \"run\" takes a "
                               "command line");
-    JB_JSON_EACH(item, value) {
-        const char *word = NULL;
-        JB_TRY(jb_json_read_text(item, &word, err));
-        jb_strings_add(arena, out, word);
-    }
-    return JB_OK;
+    return jb_json_read_texts(arena, value, out, err);
 }
 
 static jb_status read_step(jb_arena *arena, const jb_json *value, jb_build_step *out, jb_error *err)
@@ -81,15 +77,6 @@ static jb_status read_steps(jb_arena *arena, const jb_json *list, jb_build_file 
     return JB_OK;
 }
 
-static bool is_plain(const char *path)
-{
-    jb_bytes rest = jb_str(path);
-    for (jb_bytes part; jb_text_split(&rest, '/', &part);)
-        if (part.len == 0 || jb_bytes_are(part, ".") || jb_bytes_are(part, ".."))
-            return false;
-    return *path && !jb_ends_with(path, "/");
-}
-
 static jb_status read_outputs(jb_arena *arena, const jb_json *list, jb_strings *out, jb_error *err)
 {
     JB_TRY(jb_json_expect(list, JB_JSON_ARRAY, err));
@@ -97,7 +84,7 @@ static jb_status read_outputs(jb_arena *arena, const jb_json *list, jb_strings *
         const char *path = NULL;
         JB_TRY(read_bounded(item, 1024, &path, err));
         path += jb_starts_with(path, "./") ? 2 : 0;
-        if (!is_plain(path))
+        if (!jb_path_is_plain(path))
             return jb_json_refuse(item, err,
                                   "an output is a file's path in the workspace, as in \"out/app\"");
         if (out->count == JB_BUILD_MAX_OUTPUTS)

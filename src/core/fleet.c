@@ -1,5 +1,6 @@
 #include "core/fleet.h"
 
+#include "base/append.h"
 #include "base/text.h"
 #include "codec/json_shape.h"
 #include "core/commitment.h"
@@ -60,12 +61,12 @@ static jb_status read_nodes(jb_arena *arena, const jb_json *list, jb_fleet *flee
     JB_JSON_EACH(name, list) {
         if (fleet->node_count == JB_FLEET_MAX_NODES)
             return jb_json_refuse(list, err, "more than %d keys", JB_FLEET_MAX_NODES);
-        fleet->nodes = jb_arena_grow(arena, fleet->nodes, fleet->node_count, sizeof *fleet->nodes);
-        JB_TRY(jb_arena_check(arena, err));
-        jb_public_key *key = &fleet->nodes[fleet->node_count++];
-        JB_TRY_IN(jb_public_key_parse(name->text, key, err), err, "nodes");
-        if (!jb_bytes_are(name->text, jb_host_id_of(key).text))
+        jb_public_key key;
+        JB_TRY_IN(jb_public_key_parse(name->text, &key, err), err, "nodes");
+        if (!jb_bytes_are(name->text, jb_host_id_of(&key).text))
             return jb_json_refuse(list, err, "expected each key as a did:key");
+        JB_APPEND(arena, fleet->nodes, fleet->node_count, key);
+        JB_TRY(jb_arena_check(arena, err));
     }
     return JB_OK;
 }

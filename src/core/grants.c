@@ -184,15 +184,6 @@ jb_status jb_grants_settle(jb_grants *grants, jb_error *err)
     return JB_OK;
 }
 
-static jb_json *devices_json(jb_arena *arena, unsigned devices)
-{
-    jb_json *array = jb_json_array(arena);
-    for (unsigned i = 0; i < JB_DEVICE_CLASSES; i++)
-        if (devices & 1U << i)
-            jb_json_append(array, jb_json_text(arena, jb_device_class_names[i]));
-    return array;
-}
-
 static jb_json *ports_json(jb_arena *arena, const jb_ports *ports)
 {
     jb_json *array = jb_json_array(arena);
@@ -212,7 +203,8 @@ static jb_json *field_json(jb_arena *arena, const jb_grant_field *field, const v
         return always || number ? jb_json_uint(arena, number) : NULL;
     }
     if (field->kind == JB_FIELD_DEVICES)
-        return devices_json(arena, *(const unsigned *)value);
+        return jb_json_chosen(arena, jb_device_class_names, JB_DEVICE_CLASSES,
+                              *(const unsigned *)value);
     if (field->kind == JB_FIELD_PORTS)
         return ((const jb_ports *)value)->count ? ports_json(arena, value) : NULL;
     const jb_strings *list =

@@ -42,6 +42,11 @@ static bool parse_hex(jb_bytes text, jb_public_key *key)
                           NULL, NULL) == 0;
 }
 
+jb_json *jb_host_id_json(jb_arena *arena, const jb_public_key *key)
+{
+    return jb_json_text(arena, jb_arena_text(arena, jb_str(jb_host_id_of(key).text)));
+}
+
 jb_status jb_public_key_parse(jb_bytes text, jb_public_key *out, jb_error *err)
 {
     jb_public_key key = { 0 };

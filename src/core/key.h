@@ -1,7 +1,7 @@
 /* The Supervisor's public key, its name, and the way to ask it for a signature. */
 #pragma once
 
-#include "base/bytes.h"
+#include "codec/json.h"
 
 enum { JB_PUBLIC_KEY_BYTES = 32, JB_SIGNATURE_BYTES = 64 };
 
@@ -28,6 +28,7 @@ static inline bool jb_public_key_equal(const jb_public_key *a, const jb_public_k
 }
 
 jb_host_id jb_host_id_of(const jb_public_key *key);
+jb_json *jb_host_id_json(jb_arena *arena, const jb_public_key *key);
 
 /* Takes a did:key or 64 hex digits, and refuses what is not a sound Ed25519 key. */
 JB_MUST_USE jb_status jb_public_key_parse(jb_bytes text, jb_public_key *out, jb_error *err);

@@ -1,5 +1,6 @@
 /* A feature is a script that was run when the image was built, and is never run here. */
 #include "base/text.h"
+#include "codec/json_peek.h"
 #include "core/manifest_apply.h"
 
 static int lower(char c)
@@ -45,8 +46,7 @@ jb_status jb_manifest_check_features(jb_arena *arena, const jb_manifest *manifes
     JB_JSON_EACH(feature, manifest->features) {
         const char *name = (const char *)feature->key.data;
         const jb_json *entry = entry_for(metadata, name);
-        const jb_json *privileged = jb_json_get(entry, "privileged");
-        if (privileged && privileged->kind == JB_JSON_BOOL && privileged->boolean)
+        if (jb_json_peek_flag(entry, "privileged"))
             return jb_fail(err, JB_E_DENIED,
                            "the feature %.300s needs a privileged container (§14): remove it",
                            name);

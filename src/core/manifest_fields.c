@@ -40,8 +40,7 @@ static const char *with_guess(jb_arena *arena, const char *name)
 {
     jb_strings accepted = { 0 };
     for (verdict each = KEPT; each <= LEFT_OUT; each++)
-        for (jb_bytes rest = jb_str(fields[each]), word; jb_text_split(&rest, ' ', &word);)
-            jb_strings_add(arena, &accepted, jb_arena_text(arena, word));
+        jb_strings_add_words(arena, &accepted, fields[each]);
     const char *closest = jb_text_closest(name, accepted.items, accepted.count);
     return closest ? jb_arena_format(arena, "\"%.40s\" (did you mean %s?)", name, closest)
                    : jb_arena_format(arena, "\"%.40s\"", name);

@@ -1,5 +1,6 @@
 #include "core/pattern.h"
 
+#include "base/append.h"
 #include "base/text.h"
 
 /* A byte that is no part of a character counts as one, which no pattern can spell. */
@@ -77,10 +78,9 @@ const jb_pattern *jb_pattern_make(jb_arena *arena, const char *text, bool beneat
         bool star = jb_bytes_are(part, "**");
         if (star && (pattern.stars & pattern.end >> 1))
             continue;
-        pattern.parts = jb_arena_grow(arena, pattern.parts, count, sizeof part);
-        if (!pattern.parts)
+        JB_APPEND(arena, pattern.parts, count, part);
+        if (arena->failed)
             return NULL;
-        pattern.parts[count++] = part;
         pattern.stars |= star ? pattern.end : 0;
         pattern.end <<= 1;
     }

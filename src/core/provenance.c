@@ -12,15 +12,6 @@
 /* A folder's id is no plain BLAKE3 digest, so it goes under a name of its own. */
 #define TREE_DIGEST "jouleboxTree1"
 
-static jb_json *base64_json(jb_arena *arena, jb_bytes bytes)
-{
-    size_t size = sodium_base64_ENCODED_LEN(bytes.len, sodium_base64_VARIANT_ORIGINAL);
-    char *text = jb_arena_raw(arena, size);
-    return text ? jb_json_text(arena, sodium_bin2base64(text, size, bytes.data, bytes.len,
-                                                        sodium_base64_VARIANT_ORIGINAL))
-                : NULL;
-}
-
 /* DSSE allows either alphabet. */
 static jb_status read_base64(jb_arena *arena, const jb_json *value, const char *what, jb_bytes *out,
                              jb_error *err)
@@ -46,11 +37,6 @@ static jb_json *time_json(jb_arena *arena, uint64_t time_us)
                                                (int)strcspn(whole, "Z"), whole, time_us % 1000000));
 }
 
-static jb_json *hex_json(jb_arena *arena, const uint8_t digest[32])
-{
-    return jb_json_text(arena, jb_hex(arena, jb_bytes_of(digest, 32)));
-}
-
 /* Adds a resource descriptor, and returns its digests. */
 static jb_json *describe(jb_arena *arena, jb_json *list, const char *name, const char *algorithm,
                          jb_id id)
@@ -58,7 +44,7 @@ static jb_json *describe(jb_arena *arena, jb_json *list, const char *name, const
     jb_json *resource = jb_json_append(list, jb_json_object(arena));
     jb_json_put(resource, "name", jb_json_text(arena, name));
     jb_json *digests = jb_json_put(resource, "digest", jb_json_object(arena));
-    jb_json_put(digests, algorithm, hex_json(arena, id.bytes));
+    jb_json_put(digests, algorithm, jb_json_hex(arena, jb_bytes_of(id.bytes, sizeof id.bytes)));
     return digests;
 }
 
@@ -108,7 +94,7 @@ static jb_json *details_json(jb_arena *arena, const jb_build *build, jb_bytes re
     jb_json *carried = jb_json_append(byproducts, jb_json_object(arena));
     jb_json_put(carried, "name", jb_json_text(arena, JB_BUILD_PROFILE));
     jb_json_put(carried, "mediaType", jb_json_text(arena, "application/json"));
-    jb_json_put(carried, "content", base64_json(arena, receipt));
+    jb_json_put(carried, "content", jb_json_text(arena, jb_base64(arena, receipt)));
     return json;
 }
 
@@ -125,7 +111,7 @@ static jb_status write_statement(jb_arena *arena, const jb_build *build, jb_byte
     for (size_t i = 0; i < build->output_count; i++) {
         const jb_build_output *output = &build->outputs[i];
         jb_json_put(describe(arena, subjects, output->path, "blake3", output->id), "sha256",
-                    hex_json(arena, output->sha256));
+                    jb_json_hex(arena, jb_bytes_of(output->sha256, sizeof output->sha256)));
     }
     describe(arena, subjects, "/workspace", TREE_DIGEST, build->after_id);
     jb_json_put(json, "predicateType", jb_json_text(arena, "https://slsa.dev/provenance/v1"));
@@ -158,12 +144,13 @@ jb_status jb_provenance_seal(jb_arena *arena, const jb_build *build, const jb_si
     JB_TRY(to_be_signed(arena, payload, &message, err));
     JB_TRY(signer->sign(signer, message, signature, err));
     jb_json *envelope = jb_json_object(arena);
-    jb_json_put(envelope, "payload", base64_json(arena, payload));
+    jb_json_put(envelope, "payload", jb_json_text(arena, jb_base64(arena, payload)));
     jb_json_put(envelope, "payloadType", jb_json_text(arena, PAYLOAD_TYPE));
     jb_json *signatures = jb_json_put(envelope, "signatures", jb_json_array(arena));
     jb_json *entry = jb_json_append(signatures, jb_json_object(arena));
     jb_json_put(entry, "keyid", jb_json_text(arena, build->steps[0].claims->attestation.host_id));
-    jb_json_put(entry, "sig", base64_json(arena, jb_bytes_of(signature, sizeof signature)));
+    jb_json_put(entry, "sig",
+                jb_json_text(arena, jb_base64(arena, jb_bytes_of(signature, sizeof signature))));
     JB_TRY(jb_arena_check(arena, err));
     *out = envelope;
     return JB_OK;

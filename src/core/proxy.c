@@ -22,33 +22,14 @@ static bool spells(jb_bytes text, const char *lower)
     return true;
 }
 
-static jb_bytes percent_decode(jb_arena *arena, jb_bytes text)
-{
-    jb_buffer plain = jb_buffer_in(arena);
-    for (size_t i = 0; i < text.len; i++) {
-        const uint8_t *at = text.data + i;
-        bool escape =
-            *at == '%' && text.len - i > 2 && jb_hex_digit(at[1]) >= 0 && jb_hex_digit(at[2]) >= 0;
-        jb_buffer_add_byte(
-            &plain, escape ? (uint8_t)(jb_hex_digit(at[1]) * 16 + jb_hex_digit(at[2])) : *at);
-        i += escape ? 2 : 0;
-    }
-    if (!memchr(text.data, ':', text.len))
-        jb_buffer_add_byte(&plain, ':');
-    return jb_buffer_bytes(&plain);
-}
-
 static const char *authorization_for(jb_arena *arena, jb_bytes login)
 {
-    jb_buffer line = jb_buffer_in(arena);
-    jb_buffer_add_text(&line, "Proxy-Authorization: Basic ");
-    const char *digits = jb_base64url(arena, percent_decode(arena, login));
-    for (const char *c = digits; *c; c++)
-        jb_buffer_add_byte(&line, *c == '-' ? '+' : *c == '_' ? '/' : (uint8_t)*c);
-    for (size_t len = strlen(digits); len % 4; len++)
-        jb_buffer_add_byte(&line, '=');
-    jb_buffer_add_text(&line, "\r\n");
-    return jb_buffer_text(&line);
+    jb_buffer plain = jb_buffer_in(arena);
+    jb_percent_decode(&plain, login);
+    if (!memchr(login.data, ':', login.len))
+        jb_buffer_add_byte(&plain, ':');
+    return jb_arena_format(arena, "Proxy-Authorization: Basic %s\r\n",
+                           jb_base64(arena, jb_buffer_bytes(&plain)));
 }
 
 static bool read_server(jb_bytes text, jb_endpoint *out)

@@ -2,7 +2,6 @@
 
 #include "base/append.h"
 #include "base/path.h"
-#include "codec/encoding.h"
 #include "codec/json_shape.h"
 #include "core/glob.h"
 #include "core/manifest.h"
@@ -18,7 +17,7 @@ jb_json *jb_run_unit_json(jb_arena *arena, const jb_run_unit *unit)
 {
     jb_json *object = jb_json_object(arena);
     jb_json_put(object, names[NONCE],
-                jb_json_text(arena, jb_hex(arena, jb_bytes_of(unit->nonce, sizeof unit->nonce))));
+                jb_json_hex(arena, jb_bytes_of(unit->nonce, sizeof unit->nonce)));
     jb_json_put(object, names[GRANTS], jb_grants_json(arena, &unit->grants));
     if (unit->defaults)
         jb_json_put(object, names[DEFAULTS], jb_json_bool(arena, true));

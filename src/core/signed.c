@@ -4,7 +4,6 @@
 
 #include "base/number.h"
 #include "codec/cose.h"
-#include "codec/encoding.h"
 #include "codec/json_shape.h"
 
 /* An envelope is decoded before its signature is checked, into forty times its size at worst. */
@@ -16,11 +15,6 @@ enum { CONTENT_SHA256, CORE, PUBLIC_KEY, SIGNATURE, MEMBERS };
 static const char *const names[] = { "content_sha256_hex", "core", "public_key_hex",
                                      "signature_hex" };
 
-static jb_json *hex_json(jb_arena *arena, const uint8_t *bytes, size_t len)
-{
-    return jb_json_text(arena, jb_hex(arena, jb_bytes_of(bytes, len)));
-}
-
 jb_status jb_signed_seal(jb_arena *arena, const jb_json *core, const jb_signer *signer,
                          jb_json **out, jb_id *id, jb_error *err)
 {
@@ -31,10 +25,13 @@ jb_status jb_signed_seal(jb_arena *arena, const jb_json *core, const jb_signer *
     JB_TRY(signer->sign(signer, canonical, signature, err));
     crypto_hash_sha256(digest, canonical.data, canonical.len);
     jb_json *object = jb_json_object(arena);
-    jb_json_put(object, names[CONTENT_SHA256], hex_json(arena, digest, sizeof digest));
+    jb_json_put(object, names[CONTENT_SHA256],
+                jb_json_hex(arena, jb_bytes_of(digest, sizeof digest)));
     jb_json_put(object, names[CORE], jb_json_raw(arena, canonical));
-    jb_json_put(object, names[PUBLIC_KEY], hex_json(arena, signer->key.bytes, JB_PUBLIC_KEY_BYTES));
-    jb_json_put(object, names[SIGNATURE], hex_json(arena, signature, sizeof signature));
+    jb_json_put(object, names[PUBLIC_KEY],
+                jb_json_hex(arena, jb_bytes_of(signer->key.bytes, JB_PUBLIC_KEY_BYTES)));
+    jb_json_put(object, names[SIGNATURE],
+                jb_json_hex(arena, jb_bytes_of(signature, sizeof signature)));
     JB_TRY(jb_arena_check(arena, err));
     *out = object;
     *id = jb_id_of(canonical);

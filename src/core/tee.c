@@ -95,7 +95,7 @@ jb_status jb_tee_check_policy(jb_arena *arena, const jb_tee_facts *facts,
 static void put_hex(jb_arena *arena, jb_json *object, const char *key, jb_bytes bytes)
 {
     if (bytes.len)
-        jb_json_put(object, key, jb_json_text(arena, jb_hex(arena, bytes)));
+        jb_json_put(object, key, jb_json_hex(arena, bytes));
 }
 
 jb_json *jb_tee_facts_json(jb_arena *arena, const jb_tee_facts *facts)

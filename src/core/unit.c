@@ -10,7 +10,7 @@ jb_json *jb_system_text_json(jb_arena *arena, const char *text)
     if (jb_utf8_valid(jb_str(text)))
         return jb_json_text(arena, text);
     jb_json *object = jb_json_object(arena);
-    jb_json_put(object, "hex", jb_json_text(arena, jb_hex(arena, jb_str(text))));
+    jb_json_put(object, "hex", jb_json_hex(arena, jb_str(text)));
     return object;
 }
 

@@ -197,8 +197,7 @@ bool jb_grants_within(jb_arena *arena, const jb_grants *wanted, const jb_grants 
 static jb_strings copy_of(jb_arena *arena, const jb_strings *list)
 {
     jb_strings copy = { 0 };
-    for (size_t i = 0; i < list->count; i++)
-        jb_strings_add(arena, &copy, list->items[i]);
+    jb_strings_add_all(arena, &copy, list);
     return copy;
 }
 

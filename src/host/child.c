@@ -58,6 +58,15 @@ jb_status jb_child_start(const int fds[JB_CHILD_FDS], int (*work)(void *context)
     return JB_OK;
 }
 
+void jb_child_stay(void)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGTERM);
+    sigaddset(&blocked, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
+
 void jb_child_signal(int pidfd, int signal)
 {
     if (pidfd >= 0)

@@ -15,6 +15,9 @@ enum { JB_CHILD_FDS = 4, JB_CHILD_CHANNEL = 3 };
 JB_MUST_USE jb_status jb_child_start(const int fds[JB_CHILD_FDS], int (*work)(void *context),
                                      void *context, int *pidfd, jb_error *err);
 
+/* For such a child that is to end only when its channel does: blocks SIGTERM and SIGPIPE. */
+void jb_child_stay(void);
+
 /* The rest is for any child that has a pidfd, and does nothing for -1. */
 
 void jb_child_signal(int pidfd, int signal);

@@ -19,3 +19,9 @@ static inline int jb_fd_take(int *fd)
     *fd = -1;
     return held;
 }
+
+static inline void jb_fds_drop(int *fds, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        jb_fd_drop(&fds[i]);
+}

@@ -18,7 +18,7 @@ static bool retry(int fd, short event)
     return errno == EINTR;
 }
 
-static ssize_t read_some(int fd, void *out, size_t size)
+ssize_t jb_fd_read_some(int fd, void *out, size_t size)
 {
     ssize_t got = 0;
     do
@@ -38,7 +38,8 @@ jb_status jb_fd_read(jb_arena *arena, int fd, size_t max_bytes, jb_bytes *out, j
         if (buffer.capacity - buffer.len < 2 &&
             !jb_buffer_reserve(&buffer, jb_max(jb_left(expected, buffer.len) + 2, 4096)))
             return jb_arena_check(arena, err);
-        ssize_t got = read_some(fd, buffer.data + buffer.len, buffer.capacity - buffer.len - 1);
+        ssize_t got =
+            jb_fd_read_some(fd, buffer.data + buffer.len, buffer.capacity - buffer.len - 1);
         if (got < 0)
             return jb_fail_errno(err, "cannot be read");
         if (got == 0) {
@@ -65,7 +66,7 @@ jb_status jb_file_read(jb_arena *arena, int dir_fd, const char *path, size_t max
 static ssize_t hash_blocks(int fd, blake3_hasher *hasher, uint8_t *block, size_t size, size_t most)
 {
     ssize_t got = 0;
-    for (; most && (got = read_some(fd, block, size)) > 0; most--)
+    for (; most && (got = jb_fd_read_some(fd, block, size)) > 0; most--)
         blake3_hasher_update(hasher, block, (size_t)got);
     return got;
 }

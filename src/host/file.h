@@ -17,6 +17,8 @@ JB_MUST_USE jb_status jb_fd_id(int fd, jb_id *out, jb_error *err);
 
 /* The rest of this file allocates nothing, and reports failure in errno. */
 
+/* Both wait, also on a descriptor that does not block. */
+ssize_t jb_fd_read_some(int fd, void *out, size_t size);
 JB_MUST_USE bool jb_fd_write(int fd, jb_bytes bytes);
 
 /* The start of a kernel file, as a C string of less than `size` bytes. "" on failure. */

@@ -1,9 +1,12 @@
-/* Lists a folder without allocating. */
+/* Lists a folder. Only jb_listing_names allocates. */
 #pragma once
 
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/types.h>
+
+#include "base/list.h"
 
 /* Start it as { .fd = FD }. The descriptor stays the caller's. */
 typedef struct {
@@ -31,3 +34,7 @@ static inline const struct dirent64 *jb_listing_next(jb_listing *listing)
             return entry;
     }
 }
+
+/* Adds the names that start with `prefix`, from where `fd` stands, and makes `out` a set. Fails
+ * with errno set, and keeps those that it had by then. */
+bool jb_listing_names(jb_arena *arena, int fd, const char *prefix, jb_strings *out);

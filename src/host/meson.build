@@ -9,6 +9,7 @@ sources += files(
   'id_cache.c',
   'image_tree.c',
   'lines.c',
+  'listing.c',
   'lookup.c',
   'manifest_file.c',
   'memory_file.c',

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/append.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -60,11 +61,12 @@ jb_status jb_mounts_read(jb_arena *arena, jb_mounts *out, jb_error *err)
     }
     jb_mounts mounts = { 0 };
     for (jb_bytes line = { 0 }; jb_text_split(&table, '\n', &line) && line.len;) {
-        mounts.items = jb_arena_grow(arena, mounts.items, mounts.count, sizeof *mounts.items);
-        JB_TRY(jb_arena_check(arena, err));
-        if (!read_line(arena, line, &mounts.items[mounts.count++]))
+        jb_mount mount = { 0 };
+        if (!read_line(arena, line, &mount))
             return jb_fail(err, JB_E_SYSTEM, "/proc/self/mountinfo: line %zu is cut short",
-                           mounts.count);
+                           mounts.count + 1);
+        JB_APPEND(arena, mounts.items, mounts.count, mount);
+        JB_TRY(jb_arena_check(arena, err));
     }
     JB_TRY(jb_arena_check(arena, err));
     *out = mounts;

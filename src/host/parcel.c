@@ -44,9 +44,3 @@ bool jb_parcel_receive(int socket, void *body, size_t size, int *fds, size_t cou
             fds[i] = came[next++];
     return true;
 }
-
-void jb_fds_drop(int *fds, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        jb_fd_drop(&fds[i]);
-}

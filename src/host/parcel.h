@@ -13,5 +13,3 @@ enum { JB_PARCEL_FDS_MAX = 48 };
 JB_MUST_USE bool jb_parcel_send(int socket, const void *body, size_t size, const int *fds,
                                 size_t count);
 JB_MUST_USE bool jb_parcel_receive(int socket, void *body, size_t size, int *fds, size_t count);
-
-void jb_fds_drop(int *fds, size_t count);

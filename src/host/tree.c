@@ -100,13 +100,9 @@ static jb_status folder_id(int fd, place at, jb_id *out, jb_error *err)
                        JB_TREE_MAX_DEPTH, at.path);
     JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(MAX_LISTING_BYTES);
     jb_strings names = { 0 };
-    jb_listing listing = { .fd = fd };
-    for (const struct dirent64 *entry; (entry = jb_listing_next(&listing));)
-        jb_strings_add(&arena, &names, jb_arena_text(&arena, jb_str(entry->d_name)));
-    if (errno)
+    if (!jb_listing_names(&arena, fd, "", &names))
         return jb_fail_errno(err, "%.300s cannot be listed", at.path);
     JB_TRY(jb_arena_check(&arena, err));
-    jb_strings_make_set(&names);
 
     blake3_hasher hasher;
     blake3_hasher_init(&hasher);

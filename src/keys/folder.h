@@ -4,11 +4,17 @@
 #include <sys/stat.h>
 
 #include "base/arena.h"
+#include "host/fd.h"
 
 typedef struct {
     int fd;
     const char *path;
 } jb_folder;
+
+static inline void jb_folder_drop(jb_folder *folder)
+{
+    jb_fd_drop(&folder->fd);
+}
 
 /* Opens a regular file of this user's, never through a link; O_CREAT makes it with mode 0600.
  * A missing file is JB_E_NOT_FOUND. */

@@ -177,8 +177,7 @@ static void complete_display(jb_arena *arena, jb_request *request)
     jb_request wanted = { .tree = request->tree };
     jb_system_display(arena, &wanted);
     jb_strings reads = jb_grants_under(arena, &wanted.grants, request->ceiling).storage.read;
-    for (size_t i = 0; i < reads.count; i++)
-        jb_strings_add(arena, &grants->storage.read, reads.items[i]);
+    jb_strings_add_all(arena, &grants->storage.read, &reads);
 }
 
 /* A folder that the call may not see is not shown at its second path either. */
@@ -206,8 +205,7 @@ jb_status jb_mcp_request(jb_arena *arena, const jb_mcp_allowance *allowance, con
         JB_TRY(read_asked(arena, request.ceiling, asked, &request.grants, err));
     complete_display(arena, &request);
     request.system = (jb_strings){ 0 };
-    for (size_t i = 0; i < allowance->usual.system.count; i++)
-        jb_strings_add(arena, &request.system, allowance->usual.system.items[i]);
+    jb_strings_add_all(arena, &request.system, &allowance->usual.system);
     jb_system_note_named(&request);
     JB_TRY(jb_grants_settle(&request.grants, err));
     jb_excess excess;

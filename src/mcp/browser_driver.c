@@ -176,11 +176,7 @@ static const jb_job_result *conduct(driver *d, jb_error *why, turn *ending)
 int jb_browse_drive(void *visit)
 {
     /* It ends when its channel does, and so only once the visit is sealed. */
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGTERM);
-    sigaddset(&blocked, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    jb_child_stay();
     JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(ARENA_CAP_BYTES);
     driver d = { visit, &arena, .revision = JB_MCP_2026_07_28 };
     jb_error why;

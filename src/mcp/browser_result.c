@@ -125,7 +125,7 @@ static bool put_transcript(jb_mcp_call *call, const jb_job_result *run,
         jb_id_text id = jb_id_format(jb_id_finish(&transcript->sides[side].hasher));
         bound = bound && strcmp(id.text, jb_json_peek_text(io, streams[side])) == 0;
         jb_json_put(files, jb_side_names[side],
-                    jb_json_text(arena, jb_text_printable_in(arena, transcript->sides[side].path)));
+                    jb_json_printable(arena, transcript->sides[side].path));
     }
     jb_json_put(files, "bound", jb_json_bool(arena, bound));
     return bound;

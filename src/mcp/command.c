@@ -8,28 +8,19 @@
 #include "flow/durable/durable.h"
 #include "mcp/server.h"
 
+#define FOR_ONE_RUN \
+    "--cwd --input --challenge --bundle --report --save-grants --journal --quiet --vnc"
+
 static const jb_option durable_option = {
     "--durable", "PREFIX", "Offer durable runs, on disk, whose names begin with this"
 };
 
-/* These are about one run. */
-static bool is_for_one_run(const jb_option *option)
-{
-    return jb_text_lists(
-        jb_str("--cwd --input --challenge --bundle --report --save-grants --journal --quiet --vnc"),
-        ' ', option->name);
-}
-
 static void print_help(jb_arena *arena, jb_syntax syntax)
 {
-    jb_option *shown = jb_arena_array(arena, syntax.option_count, sizeof *shown);
-    size_t count = 0;
-    for (size_t i = 0; shown && i < syntax.option_count; i++)
-        if (!is_for_one_run(&syntax.options[i]))
-            shown[count++] = syntax.options[i];
-    syntax.options = shown;
-    syntax.option_count = count;
-    jb_args_help(&syntax);
+    jb_syntax shown = syntax;
+    shown.option_count = 0;
+    jb_syntax_borrow(arena, &shown, &syntax, FOR_ONE_RUN);
+    jb_args_help(&shown);
 }
 
 static jb_status check_args(const jb_syntax *syntax, const jb_args *args, jb_error *err)
@@ -41,7 +32,8 @@ static jb_status check_args(const jb_syntax *syntax, const jb_args *args, jb_err
     for (size_t i = 0; i < args->count; i++) {
         const jb_option *option = &syntax->options[args->given[i].option];
         /* The server says nothing that --quiet would drop, so that one does no harm. */
-        if (is_for_one_run(option) && strcmp(option->name, "--quiet") != 0)
+        if (jb_text_lists(jb_str(FOR_ONE_RUN), ' ', option->name) &&
+            strcmp(option->name, "--quiet") != 0)
             return jb_fail(err, JB_E_MALFORMED, "%s is about one run, not about a server: drop it",
                            option->name);
     }

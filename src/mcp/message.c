@@ -1,7 +1,5 @@
 #include "mcp/message.h"
 
-#include "base/text.h"
-
 #define META "io.modelcontextprotocol/"
 
 static const char *const revision_names[JB_MCP_REVISIONS] = {
@@ -47,7 +45,7 @@ static jb_json *error_with(jb_arena *arena, const jb_json *id, int code, const c
     jb_json_put(error, "code",
                 jb_json_alias(arena, &(jb_json){ .kind = JB_JSON_INTEGER, .integer = code }));
     jb_json_put(error, "data", data);
-    jb_json_put(error, "message", jb_json_text(arena, jb_text_printable_in(arena, text)));
+    jb_json_put(error, "message", jb_json_printable(arena, text));
     return message;
 }
 
@@ -62,7 +60,7 @@ jb_json *jb_mcp_progress_note(jb_arena *arena, const jb_json *token, uint64_t pr
     jb_json *message = envelope(arena, NULL);
     jb_json_put(message, "method", jb_json_text(arena, "notifications/progress"));
     jb_json *params = jb_json_put(message, "params", jb_json_object(arena));
-    jb_json_put(params, "message", jb_json_text(arena, jb_text_printable_in(arena, text)));
+    jb_json_put(params, "message", jb_json_printable(arena, text));
     jb_json_put(params, "progress", jb_json_uint(arena, progress));
     jb_json_put(params, "progressToken", jb_json_alias(arena, token));
     return message;

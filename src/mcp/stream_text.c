@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "codec/encoding.h"
 #include "mcp/tool.h"
 
 enum { BRIEF_HEAD_BYTES = 4000, BRIEF_TAIL_BYTES = 2000, REPLACEMENT = 0xfffd };
@@ -67,7 +68,7 @@ void jb_mcp_stream_put(jb_arena *arena, jb_json *object, const char *name, const
         add_replacing_strays(&text, whole, false);
         if (!jb_utf8_valid(whole))
             jb_json_put(object, jb_arena_format(arena, "%s_base64", name),
-                        jb_json_text(arena, jb_mcp_base64(arena, whole)));
+                        jb_json_text(arena, jb_base64(arena, whole)));
     }
     jb_json *value = jb_json_put(object, name, jb_json_text(arena, jb_buffer_text(&text)));
     if (value)

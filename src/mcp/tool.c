@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "codec/encoding.h"
 #include "codec/json_shape.h"
 
 static const jb_mcp_tool *const tools[] = {
@@ -72,7 +73,7 @@ void jb_mcp_add_image(jb_mcp_call *call, const char *mime_type, jb_bytes image)
 {
     jb_json *block = add_content(call, "image");
     jb_json_put(block, "mimeType", jb_json_text(call->arena, mime_type));
-    jb_json_put(block, "data", jb_json_text(call->arena, jb_mcp_base64(call->arena, image)));
+    jb_json_put(block, "data", jb_json_text(call->arena, jb_base64(call->arena, image)));
 }
 
 jb_status jb_mcp_read_hex32(const jb_json *value, uint8_t out[32], jb_error *err)
@@ -88,15 +89,6 @@ jb_status jb_mcp_read_challenge(const jb_json *value, jb_request *request, jb_er
 {
     request->challenged = value != NULL;
     return value ? jb_mcp_read_hex32(value, request->challenge, err) : JB_OK;
-}
-
-const char *jb_mcp_base64(jb_arena *arena, jb_bytes bytes)
-{
-    size_t size = sodium_base64_encoded_len(bytes.len, sodium_base64_VARIANT_ORIGINAL);
-    char *text = jb_arena_raw(arena, size);
-    return text && bytes.len ? sodium_bin2base64(text, size, bytes.data, bytes.len,
-                                                 sodium_base64_VARIANT_ORIGINAL)
-                             : "";
 }
 
 jb_status jb_mcp_read_base64(jb_arena *arena, const jb_json *value, jb_bytes *out, jb_error *err)

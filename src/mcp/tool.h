@@ -82,8 +82,7 @@ JB_MUST_USE jb_status jb_mcp_read_hex32(const jb_json *value, uint8_t out[32], j
 JB_MUST_USE jb_status jb_mcp_read_challenge(const jb_json *value, jb_request *request,
                                             jb_error *err);
 
-/* Padded, with + and /. The reader also takes base64url, no padding and line breaks. */
-const char *jb_mcp_base64(jb_arena *arena, jb_bytes bytes);
+/* Takes either alphabet, with or without padding and line breaks. */
 JB_MUST_USE jb_status jb_mcp_read_base64(jb_arena *arena, const jb_json *value, jb_bytes *out,
                                          jb_error *err);
 

@@ -138,13 +138,11 @@ static void put_token(jb_arena *arena, jb_json *verdict, const jb_eat_claims *ea
                       const jb_public_key *signer)
 {
     jb_json_put(verdict, "attestation_id", jb_id_json(arena, eat->attestation_id));
-    jb_json_put(verdict, "host_id",
-                jb_json_text(arena, jb_arena_text(arena, jb_str(jb_host_id_of(signer).text))));
+    jb_json_put(verdict, "host_id", jb_host_id_json(arena, signer));
     jb_json_put(verdict, "image_id", jb_id_json(arena, eat->image_id));
     jb_json_put(verdict, "issued_at_s", jb_json_uint(arena, eat->issued_at_s));
-    jb_json_put(
-        verdict, "nonce_hex",
-        jb_json_text(arena, jb_hex(arena, jb_bytes_of(eat->nonce.bytes, sizeof eat->nonce.bytes))));
+    jb_json_put(verdict, "nonce_hex",
+                jb_json_hex(arena, jb_bytes_of(eat->nonce.bytes, sizeof eat->nonce.bytes)));
     jb_json_put(verdict, "receipt_id", jb_id_json(arena, eat->receipt_id));
     jb_json_put(verdict, "tier", jb_json_text(arena, jb_tier_names[eat->tier]));
 }

@@ -108,11 +108,7 @@ static bool serve(const jb_mcp_allowance *allowance, const jb_mcp_frame *frame, 
 int jb_mcp_worker_serve(void *allowance)
 {
     /* It ends when its channel does, and so only once its job is sealed. */
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGTERM);
-    sigaddset(&blocked, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    jb_child_stay();
     void *state = NULL;
     jb_mcp_hold hold = { .until_us = 0 };
     void (*close_state)(void *) = NULL;

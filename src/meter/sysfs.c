@@ -7,7 +7,6 @@
 
 #include "base/number.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "host/fd.h"
 #include "host/file.h"
 #include "host/listing.h"
@@ -51,10 +50,7 @@ jb_strings jb_sysfs_names(jb_arena *arena, const char *folder, const char *prefi
 {
     jb_strings names = { 0 };
     JB_AUTO(jb_fd_drop) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    jb_listing listing = { .fd = fd };
-    for (const struct dirent64 *entry; fd >= 0 && (entry = jb_listing_next(&listing));)
-        if (jb_starts_with(entry->d_name, prefix))
-            jb_strings_add(arena, &names, jb_arena_text(arena, jb_str(entry->d_name)));
-    jb_strings_make_set(&names);
+    if (fd >= 0)
+        jb_listing_names(arena, fd, prefix, &names);
     return names;
 }

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/number.h"
-#include "base/text.h"
 
 void jb_talk_init(jb_talk *talk)
 {
@@ -113,7 +112,7 @@ void jb_talk_refuse(jb_talk *talk, unsigned status, const char *format, ...)
     jb_json *answer = jb_json_object(&arena);
     jb_json *error = jb_json_put(answer, "error", jb_json_object(&arena));
     jb_json_put(error, "code", jb_json_uint(&arena, status));
-    jb_json_put(error, "message", jb_json_text(&arena, jb_text_printable_in(&arena, text)));
+    jb_json_put(error, "message", jb_json_printable(&arena, text));
     jb_talk_json(talk, &arena, status, answer);
 }
 

@@ -6,19 +6,12 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "broker/display.h"
 #include "jail/scratch.h"
 #include "supervisor/display.h"
 
 /* A square of this side takes 1 GiB. */
 enum { MAX_SIDE = 16384 };
-
-static void add_words(jb_arena *arena, jb_strings *list, const char *words)
-{
-    for (jb_bytes rest = jb_str(words), word; jb_text_split(&rest, ' ', &word);)
-        jb_strings_add(arena, list, jb_arena_text(arena, word));
-}
 
 static jb_status plan_x(jb_arena *arena, const jb_admitted *unit, jb_display_plan *plan,
                         jb_error *err)
@@ -31,12 +24,13 @@ static jb_status plan_x(jb_arena *arena, const jb_admitted *unit, jb_display_pla
     jb_sidecar_request wanted = { .name = "the X server" };
     /* Only the broker leads to its socket, so it needs no cookie. Shared memory is off because the
      * jails share none, and would let a client attach another's segments. */
-    add_words(arena, &wanted.argv,
-              jb_arena_format(arena,
-                              "%s " JB_DISPLAY_NAME " -screen 0 %" PRIu64 "x%" PRIu64 "x24 -dpi 96 "
-                              "-ac -nolisten tcp -extension MIT-SHM -noreset -s 0 -displayfd 1",
-                              server, plan->width, plan->height));
-    add_words(arena, &wanted.environment, "HOME=/tmp PATH=/usr/bin:/bin");
+    jb_strings_add_words(
+        arena, &wanted.argv,
+        jb_arena_format(arena,
+                        "%s " JB_DISPLAY_NAME " -screen 0 %" PRIu64 "x%" PRIu64 "x24 -dpi 96 "
+                        "-ac -nolisten tcp -extension MIT-SHM -noreset -s 0 -displayfd 1",
+                        server, plan->width, plan->height));
+    jb_strings_add_words(arena, &wanted.environment, "HOME=/tmp PATH=/usr/bin:/bin");
     return jb_sidecar_plan_make(arena, &wanted, unit, &plan->x, err);
 }
 
@@ -111,17 +105,18 @@ static jb_status plan_vnc(jb_arena *arena, const jb_admitted *unit, jb_display_p
     if (plan->export.on_stderr)
         JB_TRY(check_stderr(arena, unit, err));
     jb_sidecar_request wanted = { .name = "the VNC server", .port = port };
-    add_words(arena, &wanted.argv, "/bin/sh -c");
+    jb_strings_add_words(arena, &wanted.argv, "/bin/sh -c");
     jb_strings_add(arena, &wanted.argv, "\"$0\" -f >/tmp/password && exec \"$@\"");
     /* Every client comes from the broker's address, so a blacklist would let any local user lock
      * the owner out. A viewer's window does not resize the screen. */
-    add_words(arena, &wanted.argv,
-              jb_arena_format(arena,
-                              "%s %s -rfbport=%u -localhost -SecurityTypes=VncAuth "
-                              "-PasswordFile=/tmp/password -UseBlacklist=0 -AlwaysShared "
-                              "-AcceptSetDesktopSize=0 -UseSHM=0 -desktop=joulebox",
-                              encoder, server, port));
-    add_words(arena, &wanted.environment, "DISPLAY=" JB_DISPLAY_NAME " HOME=/tmp");
+    jb_strings_add_words(
+        arena, &wanted.argv,
+        jb_arena_format(arena,
+                        "%s %s -rfbport=%u -localhost -SecurityTypes=VncAuth "
+                        "-PasswordFile=/tmp/password -UseBlacklist=0 -AlwaysShared "
+                        "-AcceptSetDesktopSize=0 -UseSHM=0 -desktop=joulebox",
+                        encoder, server, port));
+    jb_strings_add_words(arena, &wanted.environment, "DISPLAY=" JB_DISPLAY_NAME " HOME=/tmp");
     return jb_sidecar_plan_make(arena, &wanted, unit, &plan->vnc, err);
 }
 

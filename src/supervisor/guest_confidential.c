@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "codec/encoding.h"
 #include "engine/microvm/order.h"
 #include "engine/microvm/qemu_confidential.h"
 #include "host/fd.h"
@@ -69,8 +68,7 @@ jb_status jb_confidential_equip(jb_arena *arena, const jb_confidential *confiden
                        jb_tee_kind_words[kind], needs[kind].qemu, (int)strcspn(version, "+"),
                        version);
     jb_links_add(arena, &guest->tools, (jb_link){ JB_VM_GUEST_FIRMWARE, confidential->firmware });
-    for (size_t i = 0; i < confidential->nodes.count; i++)
-        jb_strings_add(arena, &guest->nodes, confidential->nodes.items[i]);
+    jb_strings_add_all(arena, &guest->nodes, &confidential->nodes);
     /* The firmware starts only a bzImage. */
     *recipe = (jb_guest_recipe){ .modules = needs[kind].modules };
     return JB_OK;
@@ -118,7 +116,7 @@ jb_status jb_confidential_measure(jb_arena *arena, jb_confidential *confidential
     }
     jb_json_put(tee, "kind", jb_json_text(arena, jb_tee_kind_names[machine->tee]));
     jb_json_put(tee, "kernel_line", jb_json_text(arena, line));
-    jb_json_put(tee, "measurement_hex", jb_json_text(arena, jb_hex(arena, *measurement)));
+    jb_json_put(tee, "measurement_hex", jb_json_hex(arena, *measurement));
     /* Copies of a saved guest would share its secrets, and hardware measures only a fresh one. */
     guest->savable = false;
     return jb_arena_check(arena, err);

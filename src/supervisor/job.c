@@ -23,8 +23,7 @@ struct jb_job {
 
 static void close_all(jb_job *job)
 {
-    for (size_t i = 0; i < JB_JOB_WAITS; i++)
-        jb_fd_drop(&job->fds[i]);
+    jb_fds_drop(job->fds, JB_JOB_WAITS);
 }
 
 static jb_status open_input(jb_bytes input, int *fd, jb_error *err)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "admit/hints.h"
+#include "base/append.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -90,15 +91,10 @@ static jb_status supervise(jb_arena *arena, const jb_job_spec *spec, jb_request 
                            store, run, err);
 }
 
-static jb_json *printable(jb_arena *arena, const char *text)
-{
-    return jb_json_text(arena, jb_text_printable_in(arena, text));
-}
-
 static void append_texts(jb_arena *arena, jb_json *array, const jb_strings *texts)
 {
     for (size_t i = 0; i < texts->count; i++)
-        jb_json_append(array, printable(arena, texts->items[i]));
+        jb_json_append(array, jb_json_printable(arena, texts->items[i]));
 }
 
 static jb_json *denials_json(jb_arena *arena, const jb_denials *denials)
@@ -106,11 +102,11 @@ static jb_json *denials_json(jb_arena *arena, const jb_denials *denials)
     jb_json *list = jb_json_array(arena);
     for (const jb_denial *d = denials->items; d < denials->items + denials->count; d++) {
         jb_json *item = jb_json_append(list, jb_json_object(arena));
-        jb_json_put(item, "resource", printable(arena, d->resource));
-        jb_json_put(item, "target", printable(arena, d->target));
-        jb_json_put(item, "allow_with", printable(arena, d->allow_with));
-        jb_json_put(item, "value", d->value ? printable(arena, d->value) : NULL);
-        jb_json_put(item, "id", d->id ? printable(arena, d->id) : NULL);
+        jb_json_put(item, "resource", jb_json_printable(arena, d->resource));
+        jb_json_put(item, "target", jb_json_printable(arena, d->target));
+        jb_json_put(item, "allow_with", jb_json_printable(arena, d->allow_with));
+        jb_json_put(item, "value", d->value ? jb_json_printable(arena, d->value) : NULL);
+        jb_json_put(item, "id", d->id ? jb_json_printable(arena, d->id) : NULL);
     }
     return list;
 }
@@ -126,13 +122,14 @@ static jb_json *answer_body(jb_arena *arena, const jb_plan *plan, const jb_run *
     append_texts(arena, notes, &run->injection_notes);
     if (run->tamper)
         jb_json_append(
-            notes, printable(arena, jb_arena_format(arena, "no verifier will accept this run: %s",
-                                                    run->tamper)));
-    if (run->output_errno)
-        jb_json_append(
             notes,
-            printable(arena,
-                      jb_arena_format(arena, "some of the unit's output could not be delivered: %s",
+            jb_json_printable(arena, jb_arena_format(arena, "no verifier will accept this run: %s",
+                                                     run->tamper)));
+    if (run->output_errno)
+        jb_json_append(notes,
+                       jb_json_printable(
+                           arena, jb_arena_format(
+                                      arena, "some of the unit's output could not be delivered: %s",
                                       strerror(run->output_errno))));
     if (!plan->admitted || !run->bundle.len)
         return body;
@@ -208,12 +205,7 @@ static jb_status read_texts(jb_arena *arena, const jb_json *object, const char *
 {
     const jb_json *list = NULL;
     JB_TRY(list_of(object, key, &list, err));
-    JB_JSON_EACH(item, list) {
-        const char *text = NULL;
-        JB_TRY(jb_json_read_text(item, &text, err));
-        jb_strings_add(arena, out, text);
-    }
-    return JB_OK;
+    return jb_json_read_texts(arena, list, out, err);
 }
 
 static jb_status read_sealed(jb_arena *arena, const jb_json *body, jb_job_result *result,
@@ -228,8 +220,6 @@ static jb_status read_sealed(jb_arena *arena, const jb_json *body, jb_job_result
     const jb_json *list = NULL;
     JB_TRY(list_of(body, "denials", &list, err));
     JB_JSON_EACH(item, list) {
-        denials = jb_arena_grow(arena, denials, result->denial_count, sizeof *denials);
-        JB_TRY(jb_arena_check(arena, err));
         jb_denial denial = {
             .resource = text_of(item, "resource"),
             .target = text_of(item, "target"),
@@ -239,7 +229,7 @@ static jb_status read_sealed(jb_arena *arena, const jb_json *body, jb_job_result
         };
         if (!denial.resource || !denial.target || !denial.allow_with)
             return jb_fail(err, JB_E_MALFORMED, "a denial in the answer is not whole");
-        denials[result->denial_count++] = denial;
+        JB_APPEND(arena, denials, result->denial_count, denial);
         result->denials = denials;
     }
     JB_TRY(jb_outcome_read(outcome, &result->outcome, err));

@@ -1,8 +1,7 @@
 #include "supervisor/keystore.h"
 
-#include <sodium.h>
-
 #include "base/endian.h"
+#include "codec/encoding.h"
 #include "codec/pem.h"
 
 enum { BLOCK_BYTES = 64, DIGEST_WORDS = 5, DIGEST_BYTES = 4 * DIGEST_WORDS };
@@ -66,19 +65,15 @@ static void add_name(jb_buffer *out, const char *text)
 static bool add_entry(jb_buffer *out, uint32_t number, jb_bytes base64)
 {
     enum { TRUSTED_CERTIFICATE = 2 };
-    uint8_t *der = jb_arena_raw(out->arena, base64.len + 1);
-    size_t len = 0;
-    if (!der ||
-        sodium_base642bin(der, base64.len, (const char *)base64.data, base64.len, " \t\r\n", &len,
-                          NULL, sodium_base64_VARIANT_ORIGINAL) != 0 ||
-        len == 0)
+    jb_bytes der = { 0 };
+    if (!jb_base64_read(out->arena, base64, &der) || der.len == 0)
         return false;
     jb_big_endian_add(out, TRUSTED_CERTIFICATE, 4);
     add_name(out, jb_arena_format(out->arena, "joulebox-%u", number));
     jb_big_endian_add(out, 0, 8); /* when it was added */
     add_name(out, "X.509");
-    jb_big_endian_add(out, len, 4);
-    jb_buffer_add(out, jb_bytes_of(der, len));
+    jb_big_endian_add(out, der.len, 4);
+    jb_buffer_add(out, der);
     return true;
 }
 

@@ -59,15 +59,10 @@ jb_status jb_parked_read(jb_arena *arena, int fd, jb_parked *out, jb_error *err)
     JB_TRY(read_facts(arena, fd, &facts, err));
     JB_TRY(jb_json_expect_format(facts, FORMAT, err));
     JB_TRY(jb_json_members(facts, names, MEMBERS, MEMBERS, found, err));
-    JB_TRY(jb_json_expect(found[ARGV], JB_JSON_ARRAY, err));
     JB_TRY(jb_json_expect(found[NEEDS], JB_JSON_OBJECT, err));
     JB_TRY(jb_json_expect(found[TERMINAL], JB_JSON_BOOL, err));
     jb_parked parked = { .needs = found[NEEDS], .terminal = found[TERMINAL]->boolean };
-    JB_JSON_EACH(item, found[ARGV]) {
-        const char *word = NULL;
-        JB_TRY(jb_json_read_text(item, &word, err));
-        jb_strings_add(arena, &parked.argv, word);
-    }
+    JB_TRY(jb_json_read_texts(arena, found[ARGV], &parked.argv, err));
     if (!parked.argv.count)
         return jb_json_refuse(found[ARGV], err, "is empty");
     JB_TRY(jb_json_read_uint(found[CPU_TIME], JB_INTEGER_MAX, &parked.cpu_time_ms, err));

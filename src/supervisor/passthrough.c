@@ -66,8 +66,7 @@ jb_status jb_passthrough_plan(jb_arena *arena, const jb_grants *grants, const jb
     jb_strings modules = { 0 };
     for (const char *const *name = recipe->modules; *name; name++)
         jb_strings_add(arena, &modules, *name);
-    for (size_t i = 0; i < config->device_modules.count; i++)
-        jb_strings_add(arena, &modules, config->device_modules.items[i]);
+    jb_strings_add_all(arena, &modules, &config->device_modules);
     jb_strings_add(arena, &modules, NULL);
     recipe->modules = modules.items;
     guest->own_nodes = config->device_nodes;

@@ -25,8 +25,7 @@ static jb_status start_kv(jb_services *services, const jb_folder *state, jb_jail
     const jb_kv_grant *grant = &services->plan->grants->kv;
     jb_strings terms = { 0 };
     jb_strings_add(services->kv.arena, &terms, state ? state->path : "");
-    for (size_t i = 0; i < grant->prefixes.count; i++)
-        jb_strings_add(services->kv.arena, &terms, grant->prefixes.items[i]);
+    jb_strings_add_all(services->kv.arena, &terms, &grant->prefixes);
     jb_service_start start = { .read = grant->read, .write = grant->write };
     return jb_service_start_in(&services->kv, jail, JB_HANDLE_KV, start, &terms, err);
 }

@@ -51,8 +51,3 @@ bool jb_claim_is_text(const jb_json *value, const char *text)
 {
     return value && value->kind == JB_JSON_TEXT && jb_bytes_are(value->text, text);
 }
-
-bool jb_claim_is_true(const jb_json *value)
-{
-    return value && value->kind == JB_JSON_BOOL && value->boolean;
-}

@@ -18,6 +18,5 @@ JB_MUST_USE jb_status jb_claim_hex(jb_arena *arena, const jb_json *object, const
 JB_MUST_USE jb_status jb_claim_expect(const jb_json *object, const char *key, const char *wanted,
                                       jb_error *err);
 
-/* Each is false for NULL. */
+/* False for NULL. */
 bool jb_claim_is_text(const jb_json *value, const char *text);
-bool jb_claim_is_true(const jb_json *value);

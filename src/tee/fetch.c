@@ -120,7 +120,7 @@ static jb_status fetch(jb_arena *arena, const jb_args *args, jb_gather_request *
     for (size_t i = 0; i < gathered.count; i++) {
         const char *path = jb_path_join(arena, folder, gathered.files[i].name);
         JB_TRY(replace(arena, path, gathered.files[i].content, err));
-        jb_json_append(paths, jb_json_text(arena, jb_text_printable_in(arena, path)));
+        jb_json_append(paths, jb_json_printable(arena, path));
         if (!json)
             jb_print("%s", path);
     }

@@ -29,5 +29,5 @@ static inline bool jb_all_zero(jb_bytes bytes)
 
 static inline void jb_put_hex(jb_arena *arena, jb_json *object, const char *key, jb_bytes bytes)
 {
-    jb_json_put(object, key, jb_json_text(arena, jb_hex(arena, bytes)));
+    jb_json_put(object, key, jb_json_hex(arena, bytes));
 }

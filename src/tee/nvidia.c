@@ -1,6 +1,7 @@
 /* An answer of NVIDIA's attestation service: [["JWT", overall token], {device: its token, …}]. */
 #include <sodium.h>
 
+#include "codec/json_peek.h"
 #include "tee/check.h"
 #include "tee/claims.h"
 #include "tee/fields.h"
@@ -119,7 +120,7 @@ static jb_status check_device(jb_arena *arena, const jb_json *claims, jb_bytes n
     if (!jb_bytes_equal(own_nonce, nonce))
         return jb_fail(err, JB_E_DENIED, "its nonce is not the overall token's");
     JB_TRY_IN(jb_claim_expect(claims, "dbgstat", "disabled", err), err, "it may allow debugging");
-    if (!jb_claim_is_true(jb_json_get(claims, "secboot")))
+    if (!jb_json_peek_flag(claims, "secboot"))
         return jb_fail(err, JB_E_DENIED, "secboot is not true");
     return jb_claim_expect(claims, "measres", "success", err);
 }
@@ -196,7 +197,7 @@ jb_status jb_nvidia_authenticate(jb_arena *arena, const jb_tee_evidence *evidenc
               "the overall token");
     /* A device's token says why the overall result is false, so it is read first. */
     jb_status status = open_devices(&v, overall, answer->last, out->nonce, devices, err);
-    if (!jb_claim_is_true(jb_json_get(overall, "x-nvidia-overall-att-result"))) {
+    if (!jb_json_peek_flag(overall, "x-nvidia-overall-att-result")) {
         if (status != JB_OK)
             return jb_error_prefix(err, "the overall result is not true");
         return jb_fail(err, JB_E_DENIED, "the overall result is not true");

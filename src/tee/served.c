@@ -15,10 +15,8 @@ static void add_pem(jb_buffer *out, jb_bytes der)
     jb_buffer lines = jb_buffer_in(out->arena);
     jb_buffer_add_byte(&lines, '\n');
     for (size_t at = 0; at < der.len; at += LINE_BYTES) {
-        char line[LINE_BYTES / 3 * 4 + 1];
-        jb_buffer_add_text(&lines, sodium_bin2base64(line, sizeof line, der.data + at,
-                                                     jb_min(LINE_BYTES, der.len - at),
-                                                     sodium_base64_VARIANT_ORIGINAL));
+        jb_bytes part = jb_bytes_of(der.data + at, jb_min(LINE_BYTES, der.len - at));
+        jb_buffer_add_text(&lines, jb_base64(out->arena, part));
         jb_buffer_add_byte(&lines, '\n');
     }
     jb_pem_add_certificate(out, jb_buffer_bytes(&lines));
@@ -58,26 +56,16 @@ jb_status jb_served_json(jb_arena *arena, jb_bytes sent, jb_bytes *out, jb_error
     return JB_OK;
 }
 
-static jb_bytes percent_decode(jb_arena *arena, jb_bytes text)
-{
-    jb_buffer plain = jb_buffer_in(arena);
-    for (size_t i = 0; i < text.len; i++) {
-        int high = text.data[i] == '%' && text.len - i > 2 ? jb_hex_digit(text.data[i + 1]) : -1;
-        int low = high < 0 ? -1 : jb_hex_digit(text.data[i + 2]);
-        jb_buffer_add_byte(&plain, low < 0 ? text.data[i] : (uint8_t)(high << 4 | low));
-        i += low < 0 ? 0 : 2;
-    }
-    return jb_buffer_bytes(&plain);
-}
-
 jb_status jb_served_issuer_chain(jb_arena *arena, jb_bytes sent, jb_bytes *out, jb_error *err)
 {
     static const char name[] = "TCB-Info-Issuer-Chain:";
     const size_t len = sizeof name - 1;
-    for (jb_bytes line; jb_text_split(&sent, '\n', &line);)
-        if (line.len > len && strncasecmp((const char *)line.data, name, len) == 0)
-            return jb_served_certificates(
-                arena, percent_decode(arena, jb_bytes_of(line.data + len, line.len - len)), out,
-                err);
+    for (jb_bytes line; jb_text_split(&sent, '\n', &line);) {
+        if (line.len <= len || strncasecmp((const char *)line.data, name, len) != 0)
+            continue;
+        jb_buffer chain = jb_buffer_in(arena);
+        jb_percent_decode(&chain, jb_bytes_of(line.data + len, line.len - len));
+        return jb_served_certificates(arena, jb_buffer_bytes(&chain), out, err);
+    }
     return jb_fail(err, JB_E_MALFORMED, "the header TCB-Info-Issuer-Chain is missing");
 }

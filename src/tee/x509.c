@@ -1,22 +1,11 @@
 #include "tee/x509.h"
 
-#include <sodium.h>
 #include <time.h>
 
 #include "base/endian.h"
+#include "codec/encoding.h"
 #include "codec/pem.h"
 #include "codec/rfc3339.h"
-
-bool jb_base64_read(jb_arena *arena, jb_bytes text, jb_bytes *out)
-{
-    uint8_t *bytes = jb_arena_raw(arena, text.len + 1);
-    size_t len = 0;
-    if (!bytes || sodium_base642bin(bytes, text.len, (const char *)text.data, text.len, " \t\r\n",
-                                    &len, NULL, sodium_base64_VARIANT_ORIGINAL) != 0)
-        return false;
-    *out = jb_bytes_of(bytes, len);
-    return true;
-}
 
 void jb_cert_pool_drop(jb_cert_pool *pool)
 {

@@ -54,9 +54,6 @@ jb_bytes jb_cert_extension(const jb_cert *cert, const char *oid);
 JB_MUST_USE bool jb_der_take(jb_bytes *rest, int tag, jb_bytes *content);
 JB_MUST_USE bool jb_der_take_uint16(jb_bytes *rest, uint16_t *out);
 
-/* Padded base64, in lines or not. */
-JB_MUST_USE bool jb_base64_read(jb_arena *arena, jb_bytes text, jb_bytes *out);
-
 /* Refuses a time outside the period, with the date that it misses. */
 JB_MUST_USE jb_status jb_period_check(jb_arena *arena, int64_t from_s, int64_t until_s,
                                       int64_t at_s, jb_error *err);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
+#include "base/append.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "host/fd.h"
@@ -64,11 +65,8 @@ static jb_status read_file(jb_roots *roots, int dir_fd, const char *path, jb_err
             OPENSSL_free(root.der);
             continue;
         }
-        struct jb_root *items =
-            jb_arena_grow(roots->arena, roots->items, roots->count, sizeof root);
+        JB_APPEND(roots->arena, roots->items, roots->count, root);
         JB_TRY(jb_arena_check(roots->arena, err));
-        items[roots->count++] = root;
-        roots->items = items;
     }
     ERR_clear_error();
     if (roots->count == before)

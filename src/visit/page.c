@@ -27,12 +27,6 @@ static jb_json *object_with(jb_arena *arena, const char *key, const char *text)
     return object;
 }
 
-static bool flag_in(const jb_json *object, const char *key)
-{
-    const jb_json *value = jb_json_get(object, key);
-    return value && value->kind == JB_JSON_BOOL && value->boolean;
-}
-
 /* What keeps a page from answering is stopped, so that the next command has a chance. */
 static jb_status ask(jb_page *page, jb_arena *arena, const char *method, const jb_json *params,
                      const jb_json **result, jb_error *err)
@@ -162,13 +156,14 @@ jb_status jb_page_type(jb_page *page, jb_arena *arena, const char *element, cons
     const jb_json *field = NULL;
     /* The text waits until it is known whether the field is for a secret. */
     JB_TRY(run_script(page, arena, order_for(arena, "focus", element), &field, err));
-    if (!flag_in(field, "keyboard")) {
+    if (!jb_json_peek_flag(field, "keyboard")) {
         jb_json *order = order_for(arena, "choose", element);
         jb_json_put(order, "text", jb_json_text(arena, text));
         JB_TRY(run_script(page, arena, order, &field, err));
     } else if (*text) {
-        const jb_json *params = flag_in(field, "secret") ? jb_devtools_secret(arena, text)
-                                                         : object_with(arena, "text", text);
+        const jb_json *params = jb_json_peek_flag(field, "secret")
+                                    ? jb_devtools_secret(arena, text)
+                                    : object_with(arena, "text", text);
         JB_TRY(ask(page, arena, "Input.insertText", params, NULL, err));
     } else {
         JB_TRY(press(page, arena, erase, err));
@@ -248,7 +243,7 @@ jb_status jb_page_read(jb_page *page, jb_arena *arena, const char *element, uint
         .title = one_line(arena, *missed ? "" : jb_json_peek_text(read, "title")),
         .text = *missed ? "" : text,
         .unreachable = *missed != '\0',
-        .more = flag_in(read, "more"),
+        .more = jb_json_peek_flag(read, "more"),
         .status = jb_json_peek_uint(read, "status"),
     };
     return JB_OK;

@@ -83,7 +83,6 @@ void jb_vm_drop(jb_vm *vm)
     jb_child_reap(&vm->process);
     jb_fd_drop(&vm->console);
     jb_fd_drop(&vm->orders);
-    for (int lane = 0; lane < JB_LANES; lane++)
-        jb_fd_drop(&vm->lanes[lane]);
+    jb_fds_drop(vm->lanes, JB_LANES);
     vm->pid = 0;
 }

@@ -26,8 +26,7 @@ typedef struct {
 
 static void drop_listeners(listeners *all)
 {
-    for (int lane = 0; lane < JB_LANES; lane++)
-        jb_fd_drop(&all->fds[lane]);
+    jb_fds_drop(all->fds, JB_LANES);
 }
 
 static jb_json *configuration(jb_arena *arena, const jb_machine *machine, const char *vsock)

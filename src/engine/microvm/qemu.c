@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 
 #include "base/number.h"
-#include "base/text.h"
 #include "engine/microvm/monitor.h"
 #include "engine/microvm/qemu_confidential.h"
 #include "engine/microvm/qemu_state.h"
@@ -20,8 +19,7 @@ typedef struct {
 
 static void drop_ends(far_ends *ends)
 {
-    for (int i = 0; i < ENDS; i++)
-        jb_fd_drop(&ends->fds[i]);
+    jb_fds_drop(ends->fds, ENDS);
 }
 
 static bool pair_ends(jb_vm *vm, far_ends *ends)
@@ -34,13 +32,6 @@ static bool pair_ends(jb_vm *vm, far_ends *ends)
         ends->fds[i] = pair[1];
     }
     return true;
-}
-
-static void add_words(jb_arena *arena, jb_strings *argv, const char *words)
-{
-    jb_bytes rest = jb_str(words);
-    for (jb_bytes word; jb_text_split(&rest, ' ', &word);)
-        jb_strings_add(arena, argv, jb_arena_text(arena, word));
 }
 
 static const char *kernel_line(jb_arena *arena, const jb_machine *machine)
@@ -66,44 +57,48 @@ static void add_machine(jb_arena *arena, const jb_machine *machine, const far_en
                         jb_strings *argv)
 {
     if (jb_machine_is_encrypted(machine)) {
-        add_words(arena, argv, jb_qemu_confidential_machine(arena, machine->tee, ends->fds[STATE]));
+        jb_strings_add_words(arena, argv,
+                             jb_qemu_confidential_machine(arena, machine->tee, ends->fds[STATE]));
         return;
     }
-    add_words(arena, argv, "-M microvm,rtc=on -global virtio-mmio.force-legacy=false");
+    jb_strings_add_words(arena, argv, "-M microvm,rtc=on -global virtio-mmio.force-legacy=false");
     /* Emulated, string moves and a fifth level of page tables are slower than what they replace. */
-    add_words(arena, argv,
-              machine->emulated
-                  ? jb_arena_format(arena, "-accel tcg,tb-size=%d -cpu max,erms=off,la57=off",
-                                    JB_VM_TRANSLATIONS_MIB)
-                  : "-accel kvm -cpu host,vmx=off,svm=off");
+    jb_strings_add_words(arena, argv,
+                         machine->emulated
+                             ? jb_arena_format(arena,
+                                               "-accel tcg,tb-size=%d -cpu max,erms=off,la57=off",
+                                               JB_VM_TRANSLATIONS_MIB)
+                             : "-accel kvm -cpu host,vmx=off,svm=off");
 }
 
 static void add_program(jb_arena *arena, const jb_machine *machine, jb_strings *argv)
 {
     /* The jail shows a loader only for a build that is not static. */
     if (access(JB_VM_LOADER, F_OK) == 0)
-        add_words(arena, argv, JB_VM_LOADER " --inhibit-cache --library-path " JB_VM_LIBRARIES);
-    add_words(arena, argv,
-              JB_VM_MONITOR
-              " -L " JB_VM_FIRMWARE " -nodefaults -no-user-config -display none "
-              "-no-reboot -sandbox "
-              "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
-    add_words(arena, argv,
-              jb_arena_format(arena, "-smp %" PRIu32 " -m %" PRIu64 "M", machine->vcpus,
-                              machine->ram_bytes / JB_MIB));
+        jb_strings_add_words(arena, argv,
+                             JB_VM_LOADER " --inhibit-cache --library-path " JB_VM_LIBRARIES);
+    jb_strings_add_words(arena, argv,
+                         JB_VM_MONITOR
+                         " -L " JB_VM_FIRMWARE " -nodefaults -no-user-config -display none "
+                         "-no-reboot -sandbox "
+                         "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+    jb_strings_add_words(arena, argv,
+                         jb_arena_format(arena, "-smp %" PRIu32 " -m %" PRIu64 "M", machine->vcpus,
+                                         machine->ram_bytes / JB_MIB));
 }
 
 /* Since version 9 a descriptor of a plain file is deprecated, and before 8.2 it is the only way. */
 static bool add_saved(jb_arena *arena, const jb_machine *machine, far_ends *ends, jb_strings *argv)
 {
     if (machine->monitor_major >= 9) {
-        add_words(arena, argv,
-                  jb_arena_format(arena, "-incoming file:" JB_VM_SAVED ",offset=%" PRIu64,
-                                  machine->saved_at));
+        jb_strings_add_words(arena, argv,
+                             jb_arena_format(arena,
+                                             "-incoming file:" JB_VM_SAVED ",offset=%" PRIu64,
+                                             machine->saved_at));
         return true;
     }
     ends->fds[SAVED] = open(JB_VM_SAVED, O_RDONLY | O_CLOEXEC);
-    add_words(arena, argv, jb_arena_format(arena, "-incoming fd:%d", ends->fds[SAVED]));
+    jb_strings_add_words(arena, argv, jb_arena_format(arena, "-incoming fd:%d", ends->fds[SAVED]));
     return ends->fds[SAVED] >= 0 &&
            lseek(ends->fds[SAVED], (off_t)machine->saved_at, SEEK_SET) >= 0;
 }
@@ -114,7 +109,8 @@ static bool add_start(jb_arena *arena, const jb_machine *machine, jb_vm *vm, far
                       jb_strings *argv)
 {
     if (machine->start != JB_VM_RESTORED) {
-        add_words(arena, argv, "-kernel " JB_VM_KERNEL " -initrd " JB_VM_INITRD " -append");
+        jb_strings_add_words(arena, argv,
+                             "-kernel " JB_VM_KERNEL " -initrd " JB_VM_INITRD " -append");
         jb_strings_add(arena, argv, kernel_line(arena, machine));
     } else if (!add_saved(arena, machine, ends, argv)) {
         return false;
@@ -128,31 +124,32 @@ static bool add_start(jb_arena *arena, const jb_machine *machine, jb_vm *vm, far
     ends->fds[STATE] = pair[0];
     vm->orders = pair[1];
     if (has_qmp)
-        add_words(arena, argv,
-                  jb_arena_format(arena,
-                                  "-chardev socket,id=qmp,fd=%d -mon qmp,mode=control "
-                                  "-global migration.store-global-state=off",
-                                  pair[0]));
+        jb_strings_add_words(arena, argv,
+                             jb_arena_format(arena,
+                                             "-chardev socket,id=qmp,fd=%d -mon qmp,mode=control "
+                                             "-global migration.store-global-state=off",
+                                             pair[0]));
     return true;
 }
 
 static void add_streams(jb_arena *arena, const jb_machine *machine, const far_ends *ends,
                         jb_strings *argv)
 {
-    add_words(arena, argv,
-              jb_arena_format(arena,
-                              "-chardev socket,id=console,fd=%d -serial chardev:console "
-                              "-device %s,max_ports=%d",
-                              ends->fds[CONSOLE],
-                              jb_machine_is_encrypted(machine) ? JB_QEMU_CONFIDENTIAL_LANES
-                                                               : "virtio-serial-device",
-                              JB_LANES + 1));
+    jb_strings_add_words(arena, argv,
+                         jb_arena_format(arena,
+                                         "-chardev socket,id=console,fd=%d -serial chardev:console "
+                                         "-device %s,max_ports=%d",
+                                         ends->fds[CONSOLE],
+                                         jb_machine_is_encrypted(machine)
+                                             ? JB_QEMU_CONFIDENTIAL_LANES
+                                             : "virtio-serial-device",
+                                         JB_LANES + 1));
     for (int lane = 0; lane < JB_LANES; lane++) /* port 0 is kept for a console */
-        add_words(arena, argv,
-                  jb_arena_format(arena,
-                                  "-chardev socket,id=lane%d,fd=%d "
-                                  "-device virtserialport,chardev=lane%d,nr=%d",
-                                  lane, ends->fds[lane], lane, lane + 1));
+        jb_strings_add_words(arena, argv,
+                             jb_arena_format(arena,
+                                             "-chardev socket,id=lane%d,fd=%d "
+                                             "-device virtserialport,chardev=lane%d,nr=%d",
+                                             lane, ends->fds[lane], lane, lane + 1));
 }
 
 /* VFIO pins the guest's memory, and counts it against the soft limit. */
@@ -161,12 +158,13 @@ static void add_assigned(jb_arena *arena, const jb_machine *machine, jb_strings 
     size_t before = argv->count;
     for (size_t i = 0; i < JB_DEVICE_CLASSES; i++)
         if (*machine->assigned[i])
-            add_words(arena, argv,
-                      jb_arena_format(arena, "-device vfio-pci,host=%s", machine->assigned[i]));
+            jb_strings_add_words(
+                arena, argv,
+                jb_arena_format(arena, "-device vfio-pci,host=%s", machine->assigned[i]));
     struct rlimit locked;
     if (argv->count == before || getrlimit(RLIMIT_MEMLOCK, &locked) < 0)
         return;
-    add_words(arena, argv, "-M pcie=on");
+    jb_strings_add_words(arena, argv, "-M pcie=on");
     setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ locked.rlim_max, locked.rlim_max });
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 
 static void archive_drop(archive *it)
 {
-    jb_fd_drop(&it->objects.fd);
+    jb_folder_drop(&it->objects);
 }
 
 static jb_status write_length(int fd, uint64_t len, jb_error *err)

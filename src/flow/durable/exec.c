@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "core/bundle.h"
 #include "flow/durable/parts.h"
+#include "host/channel.h"
 #include "host/child.h"
 #include "host/file.h"
 #include "store/lock.h"
@@ -73,13 +74,11 @@ static int act_apart(void *context)
 jb_status jb_durable_apart(jb_durable *run, jb_status (*act)(jb_durable *, jb_error *),
                            jb_error *err)
 {
-    int ends[2];
     int child = -1;
     jb_bytes said = { 0 };
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return jb_fail_errno(err, "cannot make a pipe");
-    JB_AUTO(jb_fd_drop) int ours = ends[0];
-    JB_AUTO(jb_fd_drop) int theirs = ends[1];
+    JB_AUTO(jb_fd_drop) int ours = -1;
+    JB_AUTO(jb_fd_drop) int theirs = -1;
+    JB_TRY(jb_channel_pipe(&ours, &theirs, err));
     /* As its stdin, our lock lasts for as long as the child does, even if we are killed. */
     JB_TRY(jb_child_start((const int[]){ run->folder.fd, -1, -1, theirs }, act_apart,
                           &(errand){ run, act }, &child, err));
@@ -121,7 +120,7 @@ static bool is_its_image(const jb_run_unit *unit, const jb_image_tree *tree)
 jb_status jb_durable_exec(jb_durable *run, const jb_job_spec *spec, const jb_job_result **result,
                           jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder workspace = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder workspace = { .fd = -1 };
     JB_AUTO(jb_fd_drop) int marked = -1;
     if (run->record.suspended)
         return jb_fail(err, JB_E_DENIED, "%s is suspended: resume it first", run->name);

@@ -22,8 +22,8 @@ jb_durable jb_durable_named(jb_arena *arena, const char *name, int cancel_fd, jb
 
 void jb_durable_drop(jb_durable *run)
 {
-    jb_fd_drop(&run->folder.fd);
-    jb_fd_drop(&run->all.fd);
+    jb_folder_drop(&run->folder);
+    jb_folder_drop(&run->all);
     jb_store_drop(&run->store);
 }
 
@@ -138,7 +138,7 @@ static void sweep(const jb_durable *run)
     jb_error ignored;
     jb_strings hidden = list(run->arena, &run->all, true);
     for (size_t i = 0; i < hidden.count; i++) {
-        JB_AUTO(jb_durable_folder_drop) jb_folder left = { .fd = -1 };
+        JB_AUTO(jb_folder_drop) jb_folder left = { .fd = -1 };
         if (open_below(run->arena, &run->all, hidden.items[i], false, &left, &ignored) == JB_OK &&
             flock(left.fd, LOCK_EX | LOCK_NB) == 0)
             (void)!discard(run, hidden.items[i], &ignored);

@@ -7,15 +7,14 @@
 static jb_strings set_of(jb_arena *arena, const jb_strings *list)
 {
     jb_strings set = { 0 };
-    for (size_t i = 0; i < list->count; i++)
-        jb_strings_add(arena, &set, list->items[i]);
+    jb_strings_add_all(arena, &set, list);
     jb_strings_make_set(&set);
     return set;
 }
 
 static jb_status start(jb_durable *run, const jb_request *options, jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder workspace = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder workspace = { .fd = -1 };
     jb_run_unit unit = { .grants = options->grants,
                          .defaults = options->grants_program,
                          .env = set_of(run->arena, &options->env),
@@ -52,8 +51,8 @@ static jb_status sync_all(const jb_folder *folder, jb_error *err)
 
 jb_status jb_durable_suspend(jb_durable *run, jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder workspace = { .fd = -1 };
-    JB_AUTO(jb_durable_folder_drop) jb_folder objects = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder workspace = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder objects = { .fd = -1 };
     const jb_run_unit *unit = &run->record.unit;
     jb_snapshot snapshot = { .has_manifest = unit->has_manifest, .manifest = unit->manifest };
     jb_id_set used = { 0 };
@@ -81,8 +80,8 @@ jb_status jb_durable_suspend(jb_durable *run, jb_error *err)
 
 jb_status jb_durable_resume(jb_durable *run, jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder workspace = { .fd = -1 };
-    JB_AUTO(jb_durable_folder_drop) jb_folder objects = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder workspace = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder objects = { .fd = -1 };
     if (!run->record.suspended)
         return jb_fail(err, JB_E_DENIED, "%s is not suspended", run->name);
     JB_TRY(jb_durable_authenticate(run, (jb_run_expect){ 0 }, err));
@@ -105,7 +104,7 @@ jb_status jb_durable_resume(jb_durable *run, jb_error *err)
 
 jb_status jb_durable_verify(jb_durable *run, jb_run_expect expect, jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder objects = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder objects = { .fd = -1 };
     if (run->record.suspended) { /* the next suspension would remove objects */
         jb_durable_drop(run);
         JB_TRY(jb_durable_open(run, JB_DURABLE_QUEUE, NULL, err));

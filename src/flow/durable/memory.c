@@ -1,4 +1,5 @@
 #include "flow/durable/memory.h"
+#include "base/append.h"
 
 #include <unistd.h>
 
@@ -37,20 +38,19 @@ jb_status jb_memory_take(jb_arena *arena, int fd, const jb_folder *objects, jb_s
     uint64_t gear[256];
     for (size_t i = 0; i < JB_COUNT(gear); i++)
         memcpy(&gear[i], jb_id_of(jb_bytes_of(&(uint8_t){ (uint8_t)i }, 1)).bytes, sizeof *gear);
-    for (off_t at = 0;; pieces.count++, snapshot->entries++) {
-        pieces.items = jb_arena_grow(&own, pieces.items, pieces.count, sizeof *pieces.items);
+    for (off_t at = 0;; snapshot->entries++) {
         JB_TRY(jb_arena_check(&own, err));
         ssize_t got = pread(fd, block, PIECE_MAX_BYTES, at);
         if (got < 0)
             return jb_fail_errno(err, "cannot be read");
         if (got == 0)
             break;
-        jb_entry *piece = &pieces.items[pieces.count];
-        *piece = (jb_entry){ .name = jb_arena_format(&own, "%08zu", pieces.count),
-                             .kind = JB_ENTRY_FILE };
+        jb_entry piece = { .name = jb_arena_format(&own, "%08zu", pieces.count),
+                           .kind = JB_ENTRY_FILE };
         jb_bytes bytes = jb_bytes_of(block, piece_len(gear, block, (size_t)got));
-        JB_TRY(store(objects, bytes, snapshot, &piece->id, err));
-        jb_id_set_add(arena, used, piece->id);
+        JB_TRY(store(objects, bytes, snapshot, &piece.id, err));
+        jb_id_set_add(arena, used, piece.id);
+        JB_APPEND(&own, pieces.items, pieces.count, piece);
         at += (off_t)bytes.len;
     }
     jb_bytes list = { 0 };

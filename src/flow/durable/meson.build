@@ -1,6 +1,7 @@
 sources += files(
   'archive.c',
   'exec.c',
+  'facts.c',
   'folder.c',
   'life.c',
   'memory.c',
@@ -9,5 +10,6 @@ sources += files(
   'setting.c',
   'snapshot_take.c',
   'snapshot_walk.c',
+  'within.c',
   'workspace.c',
 )

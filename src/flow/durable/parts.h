@@ -8,11 +8,6 @@
 #define JB_DURABLE_RECORD "record.jsonl"
 #define JB_DURABLE_RUNNING "running"
 
-static inline void jb_durable_folder_drop(jb_folder *folder)
-{
-    jb_fd_drop(&folder->fd);
-}
-
 /* folder.c */
 
 /* Opens the run's folder, and locks it. */

@@ -113,7 +113,7 @@ static jb_status check_record(jb_durable *run, jb_error *err)
  * (§13). But where the files fit in no snapshot, only the process can mend that, so it goes on. */
 static jb_status bring_back(jb_durable *run, jb_id *memory_id, jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder objects = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder objects = { .fd = -1 };
     jb_snapshot snapshot = { 0 };
     JB_TRY(jb_durable_catch_up(run, err));
     if (!jb_durable_has_process(run))

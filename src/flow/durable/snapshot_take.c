@@ -101,17 +101,6 @@ static jb_status take_entry(taking *t, int folder, const char *path, int depth, 
     return JB_OK;
 }
 
-static jb_status list_names(jb_arena *arena, int fd, jb_strings *names, jb_error *err)
-{
-    jb_listing listing = { .fd = fd };
-    for (const struct dirent64 *entry; (entry = jb_listing_next(&listing));)
-        jb_strings_add(arena, names, jb_arena_text(arena, jb_str(entry->d_name)));
-    if (errno)
-        return jb_fail_errno(err, "cannot be listed");
-    jb_strings_make_set(names);
-    return jb_arena_check(arena, err);
-}
-
 // NOLINTNEXTLINE(misc-no-recursion): JB_SNAPSHOT_MAX_DEPTH bounds it
 static jb_status take_folder(taking *t, int fd, const char *path, int depth, jb_id *out,
                              jb_error *err)
@@ -121,7 +110,9 @@ static jb_status take_folder(taking *t, int fd, const char *path, int depth, jb_
                        JB_SNAPSHOT_MAX_DEPTH, path);
     JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(8 * JB_SNAPSHOT_MAX_FOLDER_BYTES);
     jb_strings names = { 0 };
-    JB_TRY_IN(list_names(&arena, fd, &names, err), err, "%.300s", path);
+    if (!jb_listing_names(&arena, fd, "", &names))
+        return jb_fail_errno(err, "%.300s: cannot be listed", path);
+    JB_TRY_IN(jb_arena_check(&arena, err), err, "%.300s", path);
     jb_entries entries = { jb_arena_array(&arena, names.count, sizeof *entries.items), 0 };
     for (size_t i = 0; i < names.count; i++) {
         const char *below = jb_arena_format(&arena, "%.300s/%s", path, names.items[i]);

@@ -60,7 +60,7 @@ static jb_status open_one(const jb_durable *run, const jb_folder *all, jb_folder
 
 jb_status jb_durable_workspace_open(const jb_durable *run, jb_folder *out, jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder all = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder all = { .fd = -1 };
     JB_TRY(open_all(run, &all, err));
     return open_one(run, &all, out, err);
 }
@@ -75,7 +75,7 @@ bool jb_durable_has_workspace(const jb_durable *run)
 /* Which files a unit changed is not known, so this is for their whole file system. */
 jb_status jb_durable_workspace_sync(const jb_durable *run, jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder all = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder all = { .fd = -1 };
     JB_TRY(open_all(run, &all, err));
     return syncfs(all.fd) < 0 ? jb_folder_fail(&all, "sync", run->setting.place, err) : JB_OK;
 }
@@ -126,7 +126,7 @@ jb_status jb_durable_workspace_check(const jb_durable *run, const jb_request *op
 
 jb_status jb_durable_workspace_make(const jb_durable *run, jb_folder *out, jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder all = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder all = { .fd = -1 };
     JB_TRY(open_all(run, &all, err));
     JB_TRY(jb_remove_folder(all.fd, run->setting.place, err));
     if (mkdirat(all.fd, run->setting.place, 0700) < 0)
@@ -137,7 +137,7 @@ jb_status jb_durable_workspace_make(const jb_durable *run, jb_folder *out, jb_er
 
 jb_status jb_durable_workspace_remove(const jb_durable *run, const char *place, jb_error *err)
 {
-    JB_AUTO(jb_durable_folder_drop) jb_folder all = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder all = { .fd = -1 };
     if (jb_workspaces_path(run, &all.path, err) != JB_OK || access(all.path, F_OK) < 0)
         return JB_OK;
     JB_TRY(open_all(run, &all, err));

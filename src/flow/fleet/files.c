@@ -1,8 +1,11 @@
 #include "flow/fleet/files.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
+#include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "core/fleet.h"
@@ -71,12 +74,8 @@ jb_status jb_subfolder_open(int folder_fd, const char *name, mode_t mode, int *f
 jb_status jb_subfolder_list(jb_arena *arena, int folder_fd, const char *prefix, jb_strings *out,
                             jb_error *err)
 {
-    jb_listing listing = { .fd = folder_fd };
     lseek(folder_fd, 0, SEEK_SET);
-    for (const struct dirent64 *entry = NULL; (entry = jb_listing_next(&listing));)
-        if (jb_starts_with(entry->d_name, prefix))
-            jb_strings_add(arena, out, jb_arena_text(arena, jb_str(entry->d_name)));
-    if (errno)
+    if (!jb_listing_names(arena, folder_fd, prefix, out))
         return jb_fail_errno(err, "cannot list a folder");
     return jb_arena_check(arena, err);
 }
@@ -90,4 +89,31 @@ void jb_subfolder_remove(int folder_fd, const char *name)
         if (unlinkat(fd, entry->d_name, 0) < 0 && errno == EISDIR)
             jb_subfolder_remove(fd, entry->d_name);
     unlinkat(folder_fd, name, AT_REMOVEDIR);
+}
+
+bool jb_numbered_write(int fd, uint64_t number, jb_bytes rest, uint64_t *written)
+{
+    char head[24];
+    size_t head_len = (size_t)snprintf(head, sizeof head, "%" PRIu64 " ", number);
+    struct iovec parts[] = { { head, head_len }, { (void *)rest.data, rest.len }, { "\n", 1 } };
+    ssize_t done = writev(fd, parts, JB_COUNT(parts));
+    if (done < 0)
+        return false;
+    /* After a short write, the next one tells why. */
+    size_t skip = (size_t)done;
+    for (const struct iovec *part = parts; part < parts + JB_COUNT(parts); part++) {
+        size_t had = jb_min(skip, part->iov_len);
+        skip -= had;
+        if (!jb_fd_write(fd, jb_bytes_of((uint8_t *)part->iov_base + had, part->iov_len - had)))
+            return false;
+    }
+    *written += head_len + rest.len + 1;
+    return true;
+}
+
+bool jb_numbered_read(jb_bytes line, uint64_t *number, jb_bytes *rest)
+{
+    jb_bytes digits = { 0 };
+    *rest = line;
+    return jb_text_split(rest, ' ', &digits) && jb_decimal(digits, number) && *number && rest->len;
 }

@@ -20,6 +20,10 @@ void jb_stream_drop(FILE **stream);
 
 JB_MUST_USE jb_status jb_read_at(int fd, uint64_t offset, void *out, size_t size, jb_error *err);
 
+/* A numbered line is "NUMBER REST". The writer makes one call, and fails with errno set. */
+JB_MUST_USE bool jb_numbered_write(int fd, uint64_t number, jb_bytes rest, uint64_t *written);
+JB_MUST_USE bool jb_numbered_read(jb_bytes line, uint64_t *number, jb_bytes *rest);
+
 /* Opens a regular file for reading. A missing one is JB_E_NOT_FOUND. Errors name the file. */
 JB_MUST_USE jb_status jb_plain_open(int folder_fd, const char *name, int *fd, jb_error *err);
 JB_MUST_USE jb_status jb_document_read(jb_arena *arena, int folder_fd, const char *name,

@@ -198,8 +198,7 @@ static jb_status submit(const array *a, const jb_slurm_spec *spec, jb_error *err
     JB_TRY(write_script(a, spec, &script, err));
     jb_strings options = { 0 };
     jb_strings_add(arena, &options, "--output=/dev/null");
-    for (size_t i = 0; i < spec->sbatch.count; i++)
-        jb_strings_add(arena, &options, spec->sbatch.items[i]);
+    jb_strings_add_all(arena, &options, &spec->sbatch);
     /* A task that Slurm started again would redo its items, and perhaps beside its first self. */
     jb_strings_add(arena, &options, "--no-requeue");
     const char *limit = spec->at_once ? jb_arena_format(arena, "%%%" PRIu64, spec->at_once) : "";

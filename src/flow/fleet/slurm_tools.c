@@ -69,9 +69,7 @@ static jb_status call(jb_arena *arena, jb_strings argv, const char *name, jb_byt
 static jb_strings words_of(jb_arena *arena, const char *line)
 {
     jb_strings words = { 0 };
-    jb_bytes word = { 0 };
-    for (jb_bytes rest = jb_str(line); jb_text_split(&rest, ' ', &word);)
-        jb_strings_add(arena, &words, jb_arena_text(arena, word));
+    jb_strings_add_words(arena, &words, line);
     return words;
 }
 
@@ -80,8 +78,7 @@ jb_status jb_slurm_submit(const char *name, const jb_strings *options, jb_bytes 
 {
     JB_AUTO(jb_arena_drop) jb_arena arena = jb_arena_capped(ARENA_CAP_BYTES);
     jb_strings argv = words_of(&arena, "sbatch");
-    for (size_t i = 0; i < options->count; i++)
-        jb_strings_add(&arena, &argv, options->items[i]);
+    jb_strings_add_all(&arena, &argv, options);
     jb_strings_add(&arena, &argv, "--job-name");
     return call(&arena, argv, name, script, &(jb_bytes){ 0 }, err);
 }

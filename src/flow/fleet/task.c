@@ -95,11 +95,10 @@ jb_status jb_task_run(jb_arena *arena, char *const words[JB_TASK_WORDS], jb_requ
     JB_TRY(jb_fleet_terms_make(arena, request, &terms, err));
     if (strcmp(jb_id_format(terms.id).text, words[JB_TASK_TERMS_ID]) != 0 ||
         !jb_id_parse(jb_str(words[JB_TASK_SALT]), &terms.salt))
-        return jb_fail(
-            err, JB_E_DENIED,
-            "the options mean other grants, another image or another working directory here than "
-            "on "
-            "the coordinator: use paths that both have, a pinned image, or an exact --grants file");
+        return jb_fail(err, JB_E_DENIED,
+                       "the options mean other grants, another image or another working directory "
+                       "here than on the coordinator: use paths that both have, a pinned image, or "
+                       "an exact --grants file");
     const char *name = getenv("SLURM_ARRAY_TASK_ID");
     JB_AUTO(jb_fd_drop) int round = open(words[JB_TASK_ROUND], O_PATH | O_DIRECTORY | O_CLOEXEC);
     JB_AUTO(task_drop) task t = { { .fd = -1, .max_bytes = JB_FLEET_ITEM_MAX_BYTES + 32 }, -1 };

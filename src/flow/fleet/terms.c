@@ -1,13 +1,9 @@
 #include "flow/fleet/terms.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/uio.h>
 
 #include "admit/admit.h"
-#include "base/text.h"
-#include "host/file.h"
 
 jb_status jb_fleet_terms_make(jb_arena *arena, const jb_request *request, jb_fleet_terms *out,
                               jb_error *err)
@@ -63,33 +59,6 @@ jb_request jb_fleet_request(jb_arena *arena, const jb_fleet_terms *terms, jb_fle
     }
     request.challenged = jb_fleet_challenge(terms, item.number, request.challenge);
     return request;
-}
-
-bool jb_numbered_write(int fd, uint64_t number, jb_bytes rest, uint64_t *written)
-{
-    char head[24];
-    size_t head_len = (size_t)snprintf(head, sizeof head, "%" PRIu64 " ", number);
-    struct iovec parts[] = { { head, head_len }, { (void *)rest.data, rest.len }, { "\n", 1 } };
-    ssize_t done = writev(fd, parts, JB_COUNT(parts));
-    if (done < 0)
-        return false;
-    /* After a short write, the next one tells why. */
-    size_t skip = (size_t)done;
-    for (const struct iovec *part = parts; part < parts + JB_COUNT(parts); part++) {
-        size_t had = jb_min(skip, part->iov_len);
-        skip -= had;
-        if (!jb_fd_write(fd, jb_bytes_of((uint8_t *)part->iov_base + had, part->iov_len - had)))
-            return false;
-    }
-    *written += head_len + rest.len + 1;
-    return true;
-}
-
-bool jb_numbered_read(jb_bytes line, uint64_t *number, jb_bytes *rest)
-{
-    jb_bytes digits = { 0 };
-    *rest = line;
-    return jb_text_split(rest, ' ', &digits) && jb_decimal(digits, number) && *number && rest->len;
 }
 
 jb_status jb_fleet_may_go_on(const jb_fleet_front *front, jb_error *err)

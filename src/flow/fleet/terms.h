@@ -1,4 +1,4 @@
-/* What all the items of a fleet share, and the lines in which its parts name one. */
+/* What all the items of a fleet share. */
 #pragma once
 
 #include "core/fleet.h"
@@ -28,10 +28,6 @@ bool jb_fleet_challenge(const jb_fleet_terms *terms, uint64_t number,
                         uint8_t out[JB_CHALLENGE_BYTES]);
 
 jb_request jb_fleet_request(jb_arena *arena, const jb_fleet_terms *terms, jb_fleet_item item);
-
-/* A numbered line is "NUMBER REST". The writer makes one call, and fails with errno set. */
-JB_MUST_USE bool jb_numbered_write(int fd, uint64_t number, jb_bytes rest, uint64_t *written);
-JB_MUST_USE bool jb_numbered_read(jb_bytes line, uint64_t *number, jb_bytes *rest);
 
 /* What the work tells its front end, and how it is stopped. */
 typedef struct {

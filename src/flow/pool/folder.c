@@ -37,38 +37,30 @@ static jb_status open_private(jb_arena *arena, const jb_folder *parent, const ch
 jb_status jb_pool_folder_open(jb_arena *arena, const jb_folder *home, jb_id terms_id, bool make,
                               jb_folder *out, jb_error *err)
 {
-    JB_AUTO(jb_pool_folder_drop) jb_folder pools = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder pools = { .fd = -1 };
     JB_TRY(open_private(arena, home, POOLS_NAME, make, &pools, err));
     jb_id_text name = jb_id_format(terms_id);
     return open_private(arena, &pools, name.text + strlen(ID_PREFIX), make, out, err);
 }
 
-void jb_pool_folder_drop(jb_folder *folder)
-{
-    jb_fd_drop(&folder->fd);
-}
-
 jb_status jb_pool_ids(jb_arena *arena, const jb_folder *home, jb_id **out, size_t *count,
                       jb_error *err)
 {
-    JB_AUTO(jb_pool_folder_drop) jb_folder pools = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder pools = { .fd = -1 };
     jb_status status = open_private(arena, home, POOLS_NAME, false, &pools, err);
     if (status != JB_OK && status != JB_E_NOT_FOUND)
         return status;
     jb_strings names = { 0 };
-    jb_listing listing = { .fd = pools.fd };
-    for (const struct dirent64 *entry; pools.fd >= 0 && (entry = jb_listing_next(&listing));)
-        jb_strings_add(arena, &names, jb_arena_format(arena, ID_PREFIX "%s", entry->d_name));
-    if (pools.fd >= 0 && errno)
+    if (pools.fd >= 0 && !jb_listing_names(arena, pools.fd, "", &names))
         return jb_folder_fail(home, "list", POOLS_NAME, err);
-    jb_strings_make_set(&names);
     jb_id *ids = jb_arena_array(arena, names.count + 1, sizeof *ids);
     JB_TRY(jb_arena_check(arena, err));
     *out = ids;
     *count = 0;
     for (size_t i = 0; i < names.count; i++)
-        *count += jb_id_parse(jb_str(names.items[i]), &ids[*count]);
-    return JB_OK;
+        *count += jb_id_parse(jb_str(jb_arena_format(arena, ID_PREFIX "%s", names.items[i])),
+                              &ids[*count]);
+    return jb_arena_check(arena, err);
 }
 
 jb_status jb_pool_read_terms(jb_arena *arena, const jb_folder *folder, const jb_json **out,

@@ -14,7 +14,6 @@
 /* Unless `make` is set, a missing one is JB_E_NOT_FOUND. Refuses one that others could enter. */
 JB_MUST_USE jb_status jb_pool_folder_open(jb_arena *arena, const jb_folder *home, jb_id terms_id,
                                           bool make, jb_folder *out, jb_error *err);
-void jb_pool_folder_drop(jb_folder *folder);
 
 /* Of every pool that was ever served, in the order of their text. */
 JB_MUST_USE jb_status jb_pool_ids(jb_arena *arena, const jb_folder *home, jb_id **out,

@@ -1,11 +1,11 @@
 #include "flow/pool/offer.h"
 
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "base/number.h"
 #include "host/clock.h"
-#include "host/file.h"
+#include "host/fd.h"
+#include "host/memory_file.h"
 #include "meter/cpu.h"
 #include "meter/estimator.h"
 #include "supervisor/core.h"
@@ -47,8 +47,8 @@ static jb_status write_facts(jb_arena *arena, const jb_plan *plan, jb_offer *off
     JB_TRY(jb_pool_facts_of(arena, plan, facts, err));
     for (size_t i = 0; i < JB_POOL_FACTS; i++) {
         offer->facts[i] = jb_id_of(facts[i]);
-        files[i] = memfd_create("facts", MFD_CLOEXEC);
-        if (files[i] < 0 || !jb_fd_write(files[i], facts[i]))
+        files[i] = jb_memory_file("facts", facts[i]);
+        if (files[i] < 0)
             return jb_fail_errno(err, "cannot describe the slot");
     }
     return JB_OK;

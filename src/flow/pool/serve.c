@@ -12,6 +12,7 @@
 #include "flow/pool/folder.h"
 #include "flow/pool/pool.h"
 #include "flow/pool/stock.h"
+#include "host/channel.h"
 #include "host/child.h"
 #include "host/clock.h"
 #include "store/lock.h"
@@ -50,7 +51,7 @@ static void server_drop(server **held)
     jb_fd_drop(&s->caller);
     jb_fd_drop(&s->channel);
     jb_signals_drop(&s->signals);
-    jb_pool_folder_drop(&s->folder);
+    jb_folder_drop(&s->folder);
 }
 
 static int warm(void *context)
@@ -63,16 +64,11 @@ static int warm(void *context)
 
 static jb_status start_warming(server *s, jb_error *err)
 {
-    int ends[2];
+    JB_AUTO(jb_fd_drop) int theirs = -1;
     s->stock.page.warming_uj = s->expected_uj;
     JB_TRY(jb_stock_book(&s->stock, err));
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return jb_fail_errno(err, "cannot make a socket");
-    s->channel = ends[0];
-    jb_status status =
-        jb_child_start((int[]){ -1, -1, STDERR_FILENO, ends[1] }, warm, s, &s->warmer, err);
-    close(ends[1]);
-    return status;
+    JB_TRY(jb_channel_pair(SOCK_SEQPACKET, &s->channel, &theirs, err));
+    return jb_child_start((int[]){ -1, -1, STDERR_FILENO, theirs }, warm, s, &s->warmer, err);
 }
 
 static void turn_away(server *s, const jb_error *why)

@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "host/clock.h"
+#include "host/fd.h"
 #include "meter/cpu.h"
 
 static jb_status catch_up(jb_stock *stock, jb_error *err)

@@ -8,6 +8,7 @@
 #include "flow/pool/offer.h"
 #include "flow/pool/pool.h"
 #include "host/clock.h"
+#include "host/fd.h"
 #include "host/file.h"
 #include "supervisor/slot.h"
 
@@ -28,7 +29,7 @@ static void offered_drop(offered *slot)
 static bool differences_from(jb_arena *arena, const jb_folder *home, jb_id id,
                              const jb_pool_terms *terms, jb_strings *out)
 {
-    JB_AUTO(jb_pool_folder_drop) jb_folder folder = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder folder = { .fd = -1 };
     const jb_json *theirs = NULL;
     jb_error ignored;
     if (jb_pool_folder_open(arena, home, id, false, &folder, &ignored) != JB_OK ||
@@ -176,7 +177,7 @@ jb_status jb_pool_take(jb_arena *arena, const jb_folder *home, const jb_request 
     jb_pool_terms terms;
     JB_TRY(jb_slot_admits(plan, err));
     JB_TRY(jb_pool_terms_of(arena, request, plan, &terms, err));
-    JB_AUTO(jb_pool_folder_drop) jb_folder folder = { .fd = -1 };
+    JB_AUTO(jb_folder_drop) jb_folder folder = { .fd = -1 };
     jb_status status = jb_pool_folder_open(arena, home, terms.id, false, &folder, err);
     if (status == JB_OK)
         status = take_fresh(arena, &folder, &terms, plan, notice, line, jail, err);
