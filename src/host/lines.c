@@ -1,9 +1,9 @@
 #include "host/lines.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
+
+#include "host/file.h"
 
 enum { FIRST_BYTES = 65536 };
 
@@ -22,9 +22,9 @@ static jb_status read_more(jb_line_reader *r, bool *over, jb_error *err)
         r->data = data;
         r->capacity = capacity;
     }
-    ssize_t got = read(r->fd, r->data + r->end, r->capacity - r->end - 1);
+    ssize_t got = jb_fd_read_some(r->fd, r->data + r->end, r->capacity - r->end - 1);
     if (got < 0)
-        return errno == EINTR ? JB_OK : jb_fail_errno(err, "cannot be read");
+        return jb_fail_errno(err, "cannot be read");
     r->end += (size_t)got;
     *over = got == 0;
     return JB_OK;

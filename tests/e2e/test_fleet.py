@@ -303,3 +303,16 @@ def test_progress_shows_on_a_terminal_while_an_item_lasts(user_box):
     process.finish().ok()
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_list_on_a_pipe_that_does_not_block_is_waited_for(box):
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+    words = ["fleet", "run", "--items", "-", "--out", "out", "--json", "true", "{}"]
+    with open(reader, "rb") as theirs:
+        with open(writer, "wb", buffering=0) as ours:
+            process = box.spawn(box.binary, *words, stdin=theirs)
+            for item in (b"a\n", b"b\n"):
+                ours.write(item)
+                wait_until(lambda: process.poll() or not select.select([theirs], [], [], 0)[0])
+        assert process.finish().ok().json["core"]["count"] == 2

@@ -59,12 +59,12 @@ jb_status jb_durable_export(jb_durable *run, int fd, jb_error *err)
 static jb_status read_exactly(int fd, void *out, size_t len, jb_error *err)
 {
     for (size_t done = 0; done < len;) {
-        ssize_t got = read(fd, (char *)out + done, len - done);
+        ssize_t got = jb_fd_read_some(fd, (char *)out + done, len - done);
         if (got == 0)
             return jb_fail(err, JB_E_MALFORMED, "it is cut short");
-        if (got < 0 && errno != EINTR)
+        if (got < 0)
             return jb_fail_errno(err, "cannot be read");
-        done += got < 0 ? 0 : (size_t)got;
+        done += (size_t)got;
     }
     return JB_OK;
 }
@@ -121,7 +121,7 @@ static jb_status import(jb_durable *run, int fd, const jb_request *options, jb_e
     JB_TRY(jb_durable_objects(run, &it.objects, err));
     JB_TRY_IN(jb_snapshot_walk(&it.objects, &run->record.snapshot, -1, receive_object, &it, err),
               err, "the archive's snapshot");
-    if (read(fd, &more, 1) != 0)
+    if (jb_fd_read_some(fd, &more, 1) != 0)
         return jb_fail(err, JB_E_MALFORMED, "the archive goes on after its last object");
     if (syncfs(it.objects.fd) < 0)
         return jb_folder_fail(&it.objects, "sync", "", err);
