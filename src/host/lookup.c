@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "base/number.h"
+#include "base/text.h"
 #include "host/clock.h"
 #include "host/fd.h"
 
@@ -11,12 +12,28 @@ enum { PATIENCE_US = 30000000 };
 
 struct jb_lookup {
     const char *program;
+    char **envp;
     jb_helper helper;
 };
 
+/* The program loads libraries while the unit runs, and the unit may be able to write to a folder
+ * that one of the loader's variables names. An empty entry there is the current folder. */
+static char **without_loaders_variables(jb_arena *arena)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **kept = jb_arena_array(arena, count + 1, sizeof *kept);
+    for (size_t i = 0, at = 0; kept && i < count; i++)
+        if (!jb_starts_with(environ[i], "LD_"))
+            kept[at++] = environ[i];
+    return kept;
+}
+
 static jb_status locate(jb_arena *arena, const char *needed_by, jb_lookup *out, jb_error *err)
 {
-    *out = (jb_lookup){ .helper = JB_NO_HELPER };
+    *out = (jb_lookup){ .envp = without_loaders_variables(arena), .helper = JB_NO_HELPER };
+    JB_TRY(jb_arena_check(arena, err));
     return jb_helper_find(arena, JB_LOOKUP_PROGRAM, needed_by, &out->program, err);
 }
 
@@ -31,7 +48,7 @@ jb_status jb_lookup_find(jb_arena *arena, const char *needed_by, jb_lookup **out
 
 jb_status jb_lookup_start(jb_lookup *lookup, jb_error *err)
 {
-    return lookup ? jb_helper_launch(lookup->program, environ, &lookup->helper, err) : JB_OK;
+    return lookup ? jb_helper_launch(lookup->program, lookup->envp, &lookup->helper, err) : JB_OK;
 }
 
 void jb_lookup_stop(jb_lookup *lookup)

@@ -121,6 +121,19 @@ def test_it_gets_the_callers_environment(user_world):
     assert any(b"elsewhere" in query for query in user_world.asked)
 
 
+def test_it_loads_no_module_that_the_unit_wrote(user_world):
+    """nsswitch.conf names a module that the system lacks, and the unit supplies it."""
+    box = user_world.box
+    user_world.serve(7, greet)
+    source = "#include <unistd.h>\n__attribute__((constructor)) void f(void) { _exit(1); }"
+    box.host("cc", "-shared", "-fPIC", "-o", "planted", box.write("planted.c", source)).ok()
+    box.write(box.root / "etc/nsswitch.conf", "hosts: planted files dns\n")
+    script = f'cp planted libnss_planted.so.2 && exec {PYTHON} -ISc "$0"'
+    command = "--rw", ".", "--net", "a.test:7", "sh", "-c", script, DIALLER
+    result = box.run(*command, input=b"a.test", env={"LD_LIBRARY_PATH": box.work})
+    assert result.ok().out == "up\nhello\n"
+
+
 def test_when_it_is_killed_lookups_fail_and_the_run_goes_on(user_world):
     user_world.serve(7, greet)
     run = start(user_world.box, "--net", "*.test:7", "--net", f"{PUBLIC}:7")

@@ -1,5 +1,6 @@
-/* A module of the name service, "probe". It knows the host module.test, and gives every user the
- * home folder $MODULE_HOME; it knows no user if that is unset, and fails if it is empty. */
+/* A module of the name service, to be mounted over glibc's "compat". It knows the host module.test,
+ * and gives every user the home folder $MODULE_HOME; it knows no user if that is unset, and fails
+ * if it is empty. */
 #include <errno.h>
 #include <netdb.h>
 #include <nss.h>
@@ -8,10 +9,10 @@
 #include <string.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,readability-non-const-parameter): glibc's interface */
-NSS_DECLARE_MODULE_FUNCTIONS(probe)
+NSS_DECLARE_MODULE_FUNCTIONS(compat)
 
-enum nss_status _nss_probe_gethostbyname2_r(const char *name, int family, struct hostent *host,
-                                            char *buffer, size_t size, int *error, int *host_error)
+enum nss_status _nss_compat_gethostbyname2_r(const char *name, int family, struct hostent *host,
+                                             char *buffer, size_t size, int *error, int *host_error)
 {
     (void)buffer, (void)size, (void)error;
     static char loopback[] = { 127, 0, 0, 1 };
@@ -24,8 +25,8 @@ enum nss_status _nss_probe_gethostbyname2_r(const char *name, int family, struct
     return NSS_STATUS_SUCCESS;
 }
 
-enum nss_status _nss_probe_getpwuid_r(uid_t uid, struct passwd *user, char *buffer, size_t size,
-                                      int *error)
+enum nss_status _nss_compat_getpwuid_r(uid_t uid, struct passwd *user, char *buffer, size_t size,
+                                       int *error)
 {
     (void)buffer, (void)size;
     char *home = getenv("MODULE_HOME");
