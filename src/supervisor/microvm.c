@@ -51,7 +51,8 @@ static jb_status find_monitor(jb_arena *arena, const jb_grants *grants, jb_micro
     const char *needed_by = jb_arena_format(arena, "tier %s (set by %s) needs", tier, why);
     JB_TRY(jb_arena_check(arena, err));
     const char *program = NULL;
-    JB_TRY(jb_helper_find(arena, JB_VM_PROGRAM, needed_by, &program, err));
+    if (jb_helper_find(arena, JB_VM_PROGRAM, needed_by, &program, err) != JB_OK)
+        return jb_error_append(err, "it is built only on x86-64, with libc.a and libsodium.a");
     jb_resolved found;
     JB_TRY(jb_resolve(arena, "/", program, NULL, &found, err));
     if (stat(vm->program = found.path, &vm->program_info) < 0)

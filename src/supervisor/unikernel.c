@@ -31,7 +31,8 @@ static jb_status plan_monitor(jb_arena *arena, const jb_request *request, jb_pla
     JB_TRY_IN(jb_engine_check_kvm(err), err, "tier S4 needs KVM");
     const char *program = NULL;
     jb_resolved found;
-    JB_TRY(jb_helper_find(arena, JB_UK_PROGRAM, "tier S4 needs", &program, err));
+    if (jb_helper_find(arena, JB_UK_PROGRAM, "tier S4 needs", &program, err) != JB_OK)
+        return jb_error_append(err, "it is built only on x86-64, with libc.a");
     JB_TRY(jb_resolve(arena, "/", program, NULL, &found, err));
     state->program = found.path;
     if (stat(found.path, &state->program_info) < 0)
