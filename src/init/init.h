@@ -76,7 +76,7 @@ _Noreturn void jb_init_main(long *stack);
 /* Sends news, with `fd` unless that is negative. */
 bool jb_init_tell(jb_init_news news, int fd);
 
-/* Waits for a message, and returns its length, or zero. `fds` has room for `fd_count`. */
+/* Waits for a message, and returns its length, zero or -errno. `fds` has room for `fd_count`. */
 int jb_init_receive(void *bytes, size_t size, void *fds, size_t fd_count);
 
 typedef struct {

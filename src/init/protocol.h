@@ -69,7 +69,7 @@ typedef struct {
 
 typedef enum {
     JB_ORDER_ENTER,      /* before all, if `early`: the root is changed, and here is the folder */
-    JB_ORDER_GO,         /* the first, and only then: run the program, in the foreground if `a` */
+    JB_ORDER_GO,         /* the next, and only then: run the program, in the foreground if `a` */
     JB_ORDER_SIGNAL,     /* send signal `a` to the unit's process group */
     JB_ORDER_FOREGROUND, /* give that group the terminal */
     JB_ORDER_HOLD,       /* stop every traced task, until the next order */

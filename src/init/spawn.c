@@ -153,8 +153,9 @@ static bool enter(int first)
 {
     jb_init_order order = { 0 };
     int folder = -1;
-    if (jb_init_receive(&order, sizeof order, &folder, 1) != sizeof order ||
-        order.kind != JB_ORDER_ENTER || !passed(JB_STEP_ENTER, jb_sys(SYS_fchdir, folder)))
+    int got = jb_init_receive(&order, sizeof order, &folder, 1);
+    bool ordered = got == sizeof order && order.kind == JB_ORDER_ENTER;
+    if (!passed(JB_STEP_ENTER, ordered ? jb_sys(SYS_fchdir, folder) : got < 0 ? got : -EPROTO))
         return false;
     (void)jb_sys(SYS_close, folder);
     return passed(JB_STEP_ENTER, jb_sys(SYS_kill, first, SIGUSR2));

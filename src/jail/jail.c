@@ -190,6 +190,11 @@ static jb_status await_init(jb_jail *jail, bool expected, jb_error *err)
     jb_setup_failure failure = setup->failure.action ? setup->failure : setup->helpers_failure;
     if (!failure.action)
         return jb_refuse_setup("finish the jail, whose first process was killed", NULL, EPERM, err);
+    if (failure.os_errno == EINTR && !failure.path)
+        return jb_fail(err, JB_E_SYSTEM,
+                       "cannot %s, since a process that builds the jail was killed or failed: try "
+                       "again",
+                       failure.action);
     return jb_refuse_setup(failure.action, failure.path, failure.os_errno, err);
 }
 
@@ -237,7 +242,8 @@ jb_status jb_jail_build(jb_arena *arena, jb_jail *jail, const jb_jail_spec *spec
     jb_status chosen = jb_methods_apply(arena, jail, err);
     if (chosen == JB_OK && jail->prompt)
         chosen = jb_jail_send_start(jail, err);
-    /* Set-up is left to finish in any case: it has descriptors in our table. */
+    /* Set-up has descriptors in our table, so it is awaited in any case. Only after a helper's
+     * death may it still be at work, until jb_jail_drop kills it. */
     int helper = -1;
     jb_status built = await_init(jail, help_setup(jail, &helper), err);
     if (built == JB_OK && chosen == JB_OK && jail->prompt)

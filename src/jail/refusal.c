@@ -74,8 +74,7 @@ jb_status jb_refuse_step(jb_init_step step, const char *program, int os_errno, j
     static const struct {
         const char *action, *remedy;
     } steps[] = {
-        [JB_STEP_ENTER] = { "enter the unit's folder",
-                            "start in a folder that the unit may enter, with --cwd" },
+        [JB_STEP_ENTER] = { "enter the unit's folder", NULL },
         [JB_STEP_FORK] = { "start a process in the jail", NULL },
         [JB_STEP_TRACE] = { "trace the unit, to count its CPU time, check what it executes or hold "
                             "it below S2",

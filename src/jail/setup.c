@@ -18,11 +18,13 @@
 
 enum { NEW_TIME = 0x80 }; /* CLONE_NEWTIME */
 
+/* In this order, a kill leaves no number that the Supervisor would close a second time. */
 int jb_setup_hold(jb_setup *setup, jb_handle slot, int result)
 {
-    if (setup->handles[slot] >= 0)
-        (void)jb_sys(SYS_close, setup->handles[slot]);
+    int before = setup->handles[slot];
     setup->handles[slot] = result < 0 ? -1 : result;
+    if (before >= 0)
+        (void)jb_sys(SYS_close, before);
     return result;
 }
 

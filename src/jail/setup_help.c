@@ -75,8 +75,6 @@ static int help(void *context)
     *failure = (jb_setup_failure){ "finish the jail's files", NULL, EINTR };
     if (!choose_to_finish(it->shared) || finish(it) || it->own.failure.action)
         *failure = it->own.failure;
-    (void)jb_setup_hold(&it->own, JB_HANDLE_SETUP, -1);
-    (void)jb_setup_hold(&it->own, JB_HANDLE_SETUP_2, -1);
     return 0;
 }
 
@@ -96,5 +94,8 @@ int jb_setup_help(jb_setup *setup, int process, int socket)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int pid = clone(help, stack + sizeof stack, CLONE_VM | CLONE_FILES | CLONE_VFORK, &it);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    /* They are in our table, even if the helper was killed. */
+    (void)jb_setup_hold(&it.own, JB_HANDLE_SETUP, -1);
+    (void)jb_setup_hold(&it.own, JB_HANDLE_SETUP_2, -1);
     return pid;
 }

@@ -5,6 +5,8 @@ import contextlib
 import errno
 import fcntl
 import os
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,7 @@ def test_s5_2_the_tree_is_the_same_without_a_helper(box, probe):
     assert f"/w/a {free.stat().st_mode} None None" in alone
     assert f"/w/hidden/a False {errno.EACCES} {errno.EACCES}" in alone
     assert tree() == alone
+    assert [tree(probe("pace"), pace) for pace in ("early", "late")] == [alone, alone]
     assert tree(probe("without"), call_number("clone"), errno.EAGAIN, CLONE_VFORK) == alone
     # Beside a carve-out for reading, the broker needs setns too.
     options = options[:-2]
@@ -83,6 +86,54 @@ def test_a_failure_of_the_helper_is_a_refusal_that_names_the_path(box, probe, ca
 def status_of(pid):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return dict(line.split(":\t", 1) for line in lines if ":\t" in line)
+
+
+def with_stopped_helper(box, probe, *args):
+    """A run whose first process waits, while the helper that is to change the root is stopped."""
+    process = box.popen(*args, wrapper=(probe("pace"), "stopped"))
+    supervisor, init, helper = map(int, process.line().split())
+    [first] = wait_until(lambda: descendants(init))
+    wait_until(lambda: state_of(helper) == "T" and state_of(first) == state_of(init) == "S")
+    return process, {"supervisor": supervisor, "init": init, "helper": helper, "first": first}
+
+
+@two_cores
+def test_s5_2_the_first_process_waits_for_the_finished_tree(box, probe):
+    """An alias is the last to get its mount and its Landlock rule."""
+    box.write("a", "granted\n")
+    outside = box.write(box.root / "outside", "x")
+    script = f"""cat /w/a a; ls {outside} ../../outside /proc/self/fd 2>/dev/null"""
+    options = "--read", ".", "--mount", ".:/w"
+    process, pids = with_stopped_helper(box, probe, *options, "sh", "-c", script)
+    assert status_of(pids["first"])["Seccomp_filters"] == status_of("self")["Seccomp_filters"]
+    os.kill(pids["helper"], signal.SIGCONT)
+    assert process.finish().out.split() == ["granted", "granted", "/proc/self/fd:", *"0123"]
+
+
+@two_cores
+def test_the_unit_shares_no_root_folder_or_umask_with_init(box):
+    process = box.popen("sh", "-c", "umask 0123; echo set; read line || :", stdin=subprocess.PIPE)
+    assert process.line() == "set\n"
+    *_, init, first = descendants(process.pid)
+    assert [status_of(pid)["Umask"] for pid in (init, first)] == ["0022", "0123"]
+    process.finish().ok()
+
+
+@two_cores
+@pytest.mark.parametrize("victim", ["helper", "init", "supervisor"])
+def test_s5_2_a_kill_before_the_root_is_changed_runs_nothing(box, probe, victim):
+    process, pids = with_stopped_helper(box, probe, "echo", "ran")
+    os.kill(pids[victim], signal.SIGKILL)
+    if victim == "init":
+        wait_until(lambda: state_of(pids["init"]) == "Z")
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pids["helper"], signal.SIGCONT)
+    result = process.finish()
+    assert result.out == ""
+    if victim != "supervisor":
+        assert "builds the jail was killed" in result.expect(125).err
+    wait_until(lambda: all(state_of(pid) in ("", "Z") for pid in pids.values()))
+    assert cgroups_of([pids["supervisor"]]) == []
 
 
 @contextlib.contextmanager
