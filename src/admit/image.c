@@ -8,6 +8,7 @@
 #include "admit/unikernel.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/clock.h"
 #include "host/executable.h"
 #include "host/fd.h"
 #include "host/file.h"
@@ -151,11 +152,6 @@ static jb_status check_needs(jb_arena *arena, const jb_search *search, jb_admitt
     return JB_OK;
 }
 
-static bool same_time(struct timespec a, struct timespec b)
-{
-    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}
-
 jb_status jb_admit_image(jb_arena *arena, const jb_search *search, jb_admitted *admitted,
                          jb_error *err)
 {
@@ -176,8 +172,8 @@ jb_status jb_admit_image(jb_arena *arena, const jb_search *search, jb_admitted *
     struct stat after;
     if (fstat(fd, &after) < 0)
         return jb_fail_errno(err, "look at %.300s", path);
-    if (after.st_size != before->st_size || !same_time(after.st_mtim, before->st_mtim) ||
-        !same_time(after.st_ctim, before->st_ctim))
+    if (after.st_size != before->st_size || !jb_time_equal(after.st_mtim, before->st_mtim) ||
+        !jb_time_equal(after.st_ctim, before->st_ctim))
         return jb_fail(err, JB_E_DENIED,
                        "%.300s changed while it was hashed: run it once it is written", path);
     return JB_OK;

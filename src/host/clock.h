@@ -1,6 +1,7 @@
 /* The host's clocks, in microseconds. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -21,4 +22,9 @@ static inline uint64_t jb_now_us(void)
 static inline uint64_t jb_steady_us(void)
 {
     return jb_clock_us(CLOCK_MONOTONIC);
+}
+
+static inline bool jb_time_equal(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }

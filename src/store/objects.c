@@ -65,9 +65,7 @@ static jb_status copy_hashed(int from, uint64_t size, int to, bool holes, jb_id 
     blake3_hasher hasher;
     blake3_hasher_init(&hasher);
     for (uint64_t left = size; left;) {
-        ssize_t got = read(from, block, jb_min(left, sizeof block));
-        if (got < 0 && errno == EINTR)
-            continue;
+        ssize_t got = jb_fd_read_some(from, block, jb_min(left, sizeof block));
         if (got < 0)
             return jb_fail_errno(err, "cannot be read");
         if (got == 0)

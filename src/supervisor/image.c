@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "host/clock.h"
 #include "host/file.h"
 
 jb_status jb_image_hold(const jb_admitted *admitted, jb_image *out, jb_error *err)
@@ -16,11 +17,6 @@ jb_status jb_image_hold(const jb_admitted *admitted, jb_image *out, jb_error *er
     return JB_OK;
 }
 
-static bool same_time(struct timespec a, struct timespec b)
-{
-    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}
-
 bool jb_image_intact(jb_image *image, bool last)
 {
     if (image->leased && fcntl(image->fd, F_GETLEASE) != F_RDLCK) {
@@ -30,7 +26,7 @@ bool jb_image_intact(jb_image *image, bool last)
     struct stat now;
     if (fstat(image->fd, &now) < 0 || now.st_ino != image->seen.st_ino)
         return false;
-    bool touched = !same_time(now.st_ctim, image->seen.st_ctim);
+    bool touched = !jb_time_equal(now.st_ctim, image->seen.st_ctim);
     if (touched && image->exposed)
         return false;
     if (!touched && !(last && image->exposed))

@@ -1,13 +1,15 @@
 """Durable runs (§13) after a reboot, and on another host."""
 
 import json
+import os
 import random
+import select
 import shutil
 
 import durables
 import pytest
 from durables import Run, refused, started
-from harness import host_id
+from harness import host_id, wait_until
 
 
 def exported(box, *options):
@@ -126,3 +128,16 @@ def test_a_later_version_of_the_setting_is_refused_and_can_be_removed(user_box):
     )
     refused(run.show(), "setting.json", "joulebox.durable/")
     run.remove().ok()
+
+
+def test_an_archive_on_a_pipe_that_does_not_block_is_waited_for(user_box):
+    _, archive = exported(user_box)
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+    with open(reader, "rb") as theirs:
+        with open(writer, "wb", buffering=0) as ours:
+            process = Run(user_box, "copy").spawn("import", "-", stdin=theirs)
+            for piece in (archive[:-40], archive[-40:-2], archive[-2:]):
+                ours.write(piece)
+                wait_until(lambda: process.poll() or not select.select([theirs], [], [], 0)[0])
+        process.finish().ok()

@@ -20,7 +20,7 @@
 
 /* The sizes of the kernel's structures. */
 enum {
-    INT = 4, LONG = 8, SIGSET = 8, TIMEZONE = 8, EPOLL_EVENT = 12, TIME = 16, RLIMIT = 16,
+    LONG = 8, SIGSET = 8, TIMEZONE = 8, EPOLL_EVENT = 12, TIME = 16, RLIMIT = 16,
     TWO_TIMES = 32, TMS = 32, SYSINFO = 112, STATFS = 120, SIGINFO = 128, STAT = 144, RUSAGE = 144,
     UTSNAME = 390,
 };
