@@ -10,7 +10,7 @@
  * Calls of the dynamic loader do not count, nor those of a static PROGRAM until it has protected
  * its relocations, which is the last that glibc does before main. A task that has loaded a seccomp
  * filter is let go when it executes any program but one of our engines, so the unit is never
- * traced; and when init is to be its tracer. */
+ * traced. One that init is to trace is let go when it first waits for init. */
 #include <elf.h>
 #include <err.h>
 #include <signal.h>
@@ -174,7 +174,7 @@ static void at_call(task *t)
         return go_on(t, 0);
     }
     int number = (int)call.entry.nr;
-    t->waiting |= t->filtered && number == SYS_rt_sigtimedwait;
+    t->waiting |= number == SYS_rt_sigtimedwait;
     count_call(t, &call);
     t->filtered |= number == SYS_seccomp;
     /* Its pids are not ours, but it only ever seizes its latest child. */
