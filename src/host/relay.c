@@ -120,6 +120,7 @@ static bool fill(jb_relay *relay)
     relay->read_bytes += relay->len;
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
+    relay->read_errno = got < 0 ? errno : 0;
     if (got < 0 && relay->hasher && errno != EIO) /* which is how a terminal ends */
         relay->write_errno = errno;
     if (got <= 0)

@@ -32,7 +32,7 @@ typedef struct {
     size_t len, sent;
     blake3_hasher *hasher; /* of all that was read, or NULL */
     uint64_t read_bytes;
-    int write_errno;
+    int read_errno, write_errno;
     size_t lent, lend_more; /* see jb_relay_lend */
 } jb_relay;
 

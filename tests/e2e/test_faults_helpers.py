@@ -62,6 +62,21 @@ def test_s5_4_a_question_to_a_model(user_box, inject_into, program):
     assert printed == {'{"path": "/v1/completions"}'}
 
 
+@pytest.mark.parametrize("helper", ["joulebox-tls", "joulebox-kv"])
+def test_a_helper_that_cannot_say_that_it_is_ready_ends(user_box, probe, authority, api, helper):
+    words = ["run", "--kv", "a/", *grant(user_box, authority, api.endpoint), "true"]
+    injector = Injector(user_box, probe, "calls", helper, like="^sendto 1 ")
+    (fault,) = injector.survey(*words)[1]
+    assert "does not answer" not in injector.run(fault, *words).expect(125).err
+
+
+def test_an_engine_that_cannot_take_its_order_is_a_refusal(user_box, probe, tools):
+    injector = Injector(user_box, probe, "allocations", "joulebox-wasm", like="^allocation 1,")
+    words = ["run", *injector.leave, compiled(tools, "tool"), "ls", "."]
+    (fault,) = injector.survey(*words)[1]
+    assert "before it had read the module" in injector.run(fault, *words).expect(125).err
+
+
 def test_s5_4_the_store(user_box, inject_into):
     def put(key):
         return f"curl -fs -m 20 -X PUT -d value $JOULEBOX_KV/{key} && echo {key}"

@@ -43,6 +43,15 @@ def test_s5_with_a_stand_in_for_the_monitor(make_box, probe, kind, helper, monit
     sweep_run(injector, ["--tier", "S5", "--memory", "32M", "true"])
 
 
+def test_s5_output_that_the_monitor_loses_fails_the_run(make_box, probe):
+    host = Host(engine_box(make_box, "calls"))
+    host.firecracker()
+    injector = Injector(
+        host.box, probe, "calls", "joulebox-vm", host.enter, like=r"^write 1\d", most=0
+    )
+    sweep_run(injector, ["--tier", "S5", "--memory", "32M", "true"])
+
+
 def test_s5_with_a_saved_guest_that_uses_files_and_the_network(make_box, probe, kind):
     box = engine_box(make_box, kind)
     box.env["JOULEBOX_CONFIG"] = host_file(box.binary, box.uid)

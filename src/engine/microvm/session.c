@@ -260,8 +260,8 @@ static jb_status attend(session *s, jb_error *err)
     if (waits[MONITOR].revents || (waits[CONTROL].revents & POLLHUP))
         return jb_fail(err, JB_E_SYSTEM, "the guest %s",
                        s->phase == BOOTING ? "did not boot" : "stopped");
-    if (s->phase >= RUNNING && !jb_vm_streams_step(&s->streams, waits))
-        return jb_fail_errno(err, "the guest does not listen");
+    if (s->phase >= RUNNING)
+        JB_TRY(jb_vm_streams_step(&s->streams, waits, err));
     if (waits[CONTROL].revents)
         JB_TRY(hear(s, err));
     if (waits[SIGNALS].revents)

@@ -1,5 +1,6 @@
 #include "engine/microvm/streams.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -142,12 +143,25 @@ static bool tell_ends(jb_vm_streams *streams)
                        jb_bytes_of(&input->read_bytes, sizeof input->read_bytes));
 }
 
-bool jb_vm_streams_step(jb_vm_streams *streams, const struct pollfd waits[JB_VM_RELAYS])
+/* Those three are how a pipe, a lane and a terminal end. Anything else has lost bytes unknown to
+ * both the unit and the Supervisor. */
+static bool is_loss(int failure)
 {
-    for (size_t i = 0; i < JB_VM_RELAYS; i++)
+    errno = failure;
+    return failure && failure != EPIPE && failure != ECONNRESET && failure != EIO;
+}
+
+jb_status jb_vm_streams_step(jb_vm_streams *streams, const struct pollfd waits[JB_VM_RELAYS],
+                             jb_error *err)
+{
+    for (size_t i = 0; i < JB_VM_RELAYS; i++) {
+        jb_relay *relay = &streams->relays[i];
         if (waits[i].revents)
-            jb_relay_step(&streams->relays[i]);
-    return tell_ends(streams);
+            jb_relay_step(relay);
+        if (is_loss(relay->read_errno) || is_loss(relay->write_errno))
+            return jb_fail_errno(err, "cannot relay the unit's streams");
+    }
+    return tell_ends(streams) ? JB_OK : jb_fail_errno(err, "the guest does not listen");
 }
 
 bool jb_vm_streams_follow(jb_vm_streams *streams)

@@ -44,8 +44,8 @@ JB_MUST_USE jb_status jb_vm_streams_open(jb_arena *arena, const jb_vm *vm, jb_vm
                                          jb_error *err);
 
 void jb_vm_streams_waits(const jb_vm_streams *streams, struct pollfd waits[JB_VM_RELAYS]);
-JB_MUST_USE bool jb_vm_streams_step(jb_vm_streams *streams,
-                                    const struct pollfd waits[JB_VM_RELAYS]);
+JB_MUST_USE jb_status jb_vm_streams_step(jb_vm_streams *streams,
+                                         const struct pollfd waits[JB_VM_RELAYS], jb_error *err);
 
 /* Tells the agent the terminal's size, and that the unit has been given the terminal, if it has. */
 JB_MUST_USE bool jb_vm_streams_follow(jb_vm_streams *streams);
