@@ -211,9 +211,10 @@ bool jb_init_spawn(jb_init *init)
     init->first = pid;
     (void)jb_sys(SYS_setpgid, pid, pid); /* so that an early signal finds the group */
     init->tracer.max_tasks = init->start.traced_tasks;
-    bool ready = !init->start.trace ||
-                 passed(JB_STEP_TRACE, jb_tracer_seize(&init->tracer, pid, init->start.hold_execs));
-    ready = ready && (!init->start.early || enter(pid));
+    /* In this order, another tracer can follow the child until it is confined, as tests do. */
+    bool ready = !init->start.early || enter(pid);
+    if (ready && init->start.trace)
+        ready = passed(JB_STEP_TRACE, jb_tracer_seize(&init->tracer, pid, init->start.hold_execs));
     /* Both come before the signal, after which the program may run sooner than init does. */
     withdraw();
     bool goes = ready && await_go(init);
