@@ -2,9 +2,9 @@
 
 #include <netdb.h>
 #include <poll.h>
+#include <stdlib.h>
 
 #include "base/number.h"
-#include "base/text.h"
 #include "host/clock.h"
 #include "host/fd.h"
 
@@ -16,23 +16,23 @@ struct jb_lookup {
     jb_helper helper;
 };
 
-/* The program loads libraries while the unit runs, and the unit may be able to write to a folder
- * that one of the loader's variables names. An empty entry there is the current folder. */
-static char **without_loaders_variables(jb_arena *arena)
+/* The program loads modules while the unit runs. Many variables name a file or a folder for the
+ * loader or a module to read, and the unit may be able to write there. These two name none. */
+static char **resolvers_variables(jb_arena *arena)
 {
-    size_t count = 0;
-    while (environ && environ[count])
-        count++;
-    char **kept = jb_arena_array(arena, count + 1, sizeof *kept);
-    for (size_t i = 0, at = 0; kept && i < count; i++)
-        if (!jb_starts_with(environ[i], "LD_"))
-            kept[at++] = environ[i];
+    static const char *const names[] = { "LOCALDOMAIN", "RES_OPTIONS" };
+    char **kept = jb_arena_array(arena, JB_COUNT(names) + 1, sizeof *kept);
+    for (size_t i = 0, at = 0; kept && i < JB_COUNT(names); i++) {
+        const char *value = getenv(names[i]);
+        if (value)
+            kept[at++] = (char *)jb_arena_format(arena, "%s=%s", names[i], value);
+    }
     return kept;
 }
 
 static jb_status locate(jb_arena *arena, const char *needed_by, jb_lookup *out, jb_error *err)
 {
-    *out = (jb_lookup){ .envp = without_loaders_variables(arena), .helper = JB_NO_HELPER };
+    *out = (jb_lookup){ .envp = resolvers_variables(arena), .helper = JB_NO_HELPER };
     JB_TRY(jb_arena_check(arena, err));
     return jb_helper_find(arena, JB_LOOKUP_PROGRAM, needed_by, &out->program, err);
 }

@@ -44,8 +44,8 @@ typedef struct jb_lookup jb_lookup;
 JB_MUST_USE jb_status jb_lookup_find(jb_arena *arena, const char *needed_by, jb_lookup **out,
                                      jb_error *err);
 
-/* Start it before the unit, which may be able to write where it is installed. It gets this
- * process's environment but for LD_*, and is not waited for. Both do nothing for NULL. */
+/* Start it before the unit, which may be able to write where it is installed. It gets only
+ * the resolver's two variables, and is not waited for. Both do nothing for NULL. */
 JB_MUST_USE jb_status jb_lookup_start(jb_lookup *lookup, jb_error *err);
 void jb_lookup_stop(jb_lookup *lookup);
 

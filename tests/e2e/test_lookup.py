@@ -226,9 +226,9 @@ def test_s7_4_without_home_the_default_folder_of_a_listed_user_is_hidden(user_bo
 
 def test_s7_4_without_home_the_name_service_is_asked_for_the_default_folder(user_box):
     wrapper = with_name_module(user_box)
-    assert read_default_key(user_box, wrapper, MODULE_HOME=user_box.home).expect(1).out == "open\n"
+    assert read_default_key(user_box, wrapper, LOCALDOMAIN=user_box.home).expect(1).out == "open\n"
     read_default_key(user_box, wrapper).ok()  # a user without a home has no default folder
-    said = read_default_key(user_box, wrapper, MODULE_HOME="").expect(125).err
+    said = read_default_key(user_box, wrapper, LOCALDOMAIN="").expect(125).err
     assert "set HOME" in said and "the name service failed" in said
     place = install_alone(user_box)
     assert REMEDY in read_default_key(user_box, wrapper).expect(125).err

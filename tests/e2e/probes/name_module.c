@@ -1,6 +1,6 @@
 /* A module of the name service, to be mounted over glibc's "compat". It knows the host module.test,
- * and gives every user the home folder $MODULE_HOME; it knows no user if that is unset, and fails
- * if it is empty. */
+ * and gives every user the home folder in $LOCALDOMAIN, one of the two variables that reach it; it
+ * knows no user if that is unset, and fails if it is empty. */
 #include <errno.h>
 #include <netdb.h>
 #include <nss.h>
@@ -29,7 +29,7 @@ enum nss_status _nss_compat_getpwuid_r(uid_t uid, struct passwd *user, char *buf
                                        int *error)
 {
     (void)buffer, (void)size;
-    char *home = getenv("MODULE_HOME");
+    char *home = getenv("LOCALDOMAIN");
     if (!home)
         return NSS_STATUS_NOTFOUND;
     if (!*home) {
