@@ -31,7 +31,7 @@ LIAR = f"""#!{PYTHON} -IS
 import os, socket
 control = socket.socket(fileno=3)
 while fds := socket.recv_fds(control, 4096, 1)[1]:
-    os.write(fds[0], bytes.fromhex(os.environ["ANSWER"]))
+    os.write(fds[0], bytes.fromhex(os.environ["RES_OPTIONS"]))
     os.close(fds[0])
 """
 
@@ -112,7 +112,7 @@ def test_only_a_run_that_may_need_a_name_has_it(user_box, grants, proxy, count):
     run.finish().ok()
 
 
-def test_it_gets_the_callers_environment(user_world):
+def test_it_gets_the_resolvers_variables(user_world):
     user_world.box.python(
         "import socket; socket.socket().connect_ex(('gone.test', 7))",
         *["--net", "gone.test:7"],
@@ -178,7 +178,7 @@ def resolution(address, count=1, failure=0):
 def test_its_answers_are_checked(user_world, answer, said):
     user_world.serve(7, greet, "0.0.0.0")
     user_world.box.write(install_alone(user_world.box), LIAR, 0o755)
-    run = start(user_world.box, "--net", "a.test:7", env={"ANSWER": answer.hex()})
+    run = start(user_world.box, "--net", "a.test:7", env={"RES_OPTIONS": answer.hex()})
     assert dial(run, "a.test") == said
     run.finish().ok()
 
