@@ -113,7 +113,7 @@ def test_the_engine_of_webassembly(make_box, probe, kind, tools, unit):
     else:
         args, printed = ["--env", "A=b", assembled(box, component("i32.const 0"))], "hello"
     # These guests do not look at what their writes return.
-    injector = Injector(box, probe, kind, "joulebox-wasm", like=f"^(?!write).*{LIKE}", most=FEW)
+    injector = Injector(box, probe, kind, "joulebox-wasm", like=f"^(?!write).*(?:{LIKE})", most=FEW)
     assert printed in sweep_run(injector, args)
 
 
