@@ -47,7 +47,7 @@ def test_s5_output_that_the_monitor_loses_fails_the_run(make_box, probe):
     host = Host(engine_box(make_box, "calls"))
     host.firecracker()
     injector = Injector(
-        host.box, probe, "calls", "joulebox-vm", host.enter, like=r"^write 1\d", most=0
+        host.box, probe, "calls", "joulebox-vm", host.enter, like=r"^(write 1\d|newfstatat)", most=0
     )
     sweep_run(injector, ["--tier", "S5", "--memory", "32M", "true"])
 

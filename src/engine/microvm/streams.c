@@ -8,17 +8,20 @@
 #include "base/number.h"
 #include "engine/microvm/control.h"
 
-static jb_stream_via via_of(int fd)
+/* A failed look must not pass for a stream that leads nowhere. */
+static jb_status find_via(int fd, jb_stream_via *out, jb_error *err)
 {
-    struct stat info;
-    struct stat output;
-    if (isatty(fd))
-        return JB_VIA_TERMINAL;
-    if (fstat(fd, &info) < 0 || !S_ISFIFO(info.st_mode))
-        return JB_VIA_NOTHING;
-    bool merged =
-        fd == STDERR_FILENO && fstat(STDOUT_FILENO, &output) == 0 && output.st_ino == info.st_ino;
-    return merged ? JB_VIA_STDOUT : JB_VIA_PIPE;
+    struct stat info = { 0 };
+    struct stat output = { 0 };
+    bool terminal = isatty(fd);
+    if ((!terminal && errno == ENOMEM) || (fstat(fd, &info) < 0 && errno != EBADF) ||
+        (fd == STDERR_FILENO && fstat(STDOUT_FILENO, &output) < 0 && errno != EBADF))
+        return jb_fail_errno(err, "cannot look at the unit's streams");
+    *out = terminal                       ? JB_VIA_TERMINAL
+           : !S_ISFIFO(info.st_mode)      ? JB_VIA_NOTHING
+           : output.st_ino == info.st_ino ? JB_VIA_STDOUT
+                                          : JB_VIA_PIPE;
+    return JB_OK;
 }
 
 static jb_port port_of(int fd)
@@ -49,7 +52,9 @@ static jb_status open_pipes(jb_arena *arena, const jb_vm *vm, const jb_vm_shape 
     const uint8_t *vias = shape->streams;
     jb_port stdio = port_of(vm->lanes[JB_LANE_STDIO]);
     out->closed[JB_VM_STDIN] = vias[0] != JB_VIA_PIPE;
-    if (vias[0] == JB_VIA_PIPE && via_of(STDIN_FILENO) == JB_VIA_PIPE)
+    jb_stream_via input = JB_VIA_NOTHING;
+    JB_TRY(find_via(STDIN_FILENO, &input, err));
+    if (vias[0] == JB_VIA_PIPE && input == JB_VIA_PIPE)
         JB_TRY(open_input(arena, relays, stdio, err));
     if (vias[1] == JB_VIA_PIPE)
         jb_relay_open(arena, &relays[JB_VM_STDOUT], stdio, port_of(STDOUT_FILENO), false);
@@ -63,8 +68,10 @@ jb_status jb_vm_streams_open(jb_arena *arena, const jb_vm *vm, jb_vm_streams *ou
                              jb_vm_shape *shape, jb_guest_setting *setting, jb_error *err)
 {
     for (int fd = 0; fd < 3; fd++) {
-        setting->streams[fd] = via_of(fd);
-        shape->streams[fd] = (uint8_t)setting->streams[fd];
+        jb_stream_via via = JB_VIA_NOTHING;
+        JB_TRY(find_via(fd, &via, err));
+        setting->streams[fd] = via;
+        shape->streams[fd] = (uint8_t)via;
     }
     JB_TRY(open_pipes(arena, vm, shape, out, err));
     jb_relay *relays = out->relays;
