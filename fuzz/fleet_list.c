@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "flow/fleet/files.h"
 #include "flow/fleet/roll.h"
 #include "flow/fleet/terms.h"
 #include "fuzz.h"

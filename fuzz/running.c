@@ -34,7 +34,7 @@ static const jb_json *lay_out(jb_arena *arena, jb_bytes mark)
     const jb_folder *state = jb_store_folder(store);
     mkdirat(state->fd, "durable", 0700);
     mkdirat(state->fd, "durable/work", 0700);
-    JB_AUTO(jb_durable_folder_drop)
+    JB_AUTO(jb_folder_drop)
     jb_folder run = { openat(state->fd, "durable/work", O_RDONLY | O_CLOEXEC), "work" };
     const struct {
         const jb_folder *folder;
