@@ -133,8 +133,11 @@ static void transmit(errand *it)
 {
     jb_bytes rest = jb_queue_bytes(&it->request);
     ssize_t sent = send(it->server, rest.data, rest.len, MSG_NOSIGNAL);
-    if (sent >= 0 || errno != EAGAIN)
-        jb_queue_skip(&it->request, sent < 0 ? rest.len : (size_t)sent);
+    bool failed = sent < 0 && errno != EAGAIN;
+    if (failed) /* or the server could wait for the rest */
+        shutdown(it->server, SHUT_WR);
+    if (sent >= 0 || failed)
+        jb_queue_skip(&it->request, failed ? rest.len : (size_t)sent);
     jb_queue_rest(&it->request);
 }
 

@@ -64,6 +64,8 @@ size_t jb_channel_write(jb_channel *channel, jb_bytes bytes)
     if (sent > 0)
         return (size_t)sent;
     channel->shut = channel->deaf = !must_wait(channel, sent);
+    if (channel->deaf) /* or the peer could wait for the rest */
+        shutdown(channel->fd, SHUT_WR);
     return 0;
 }
 

@@ -19,6 +19,8 @@ from wasm import assembled, compiled, component
 
 pytestmark = pytest.mark.slow
 
+CURL_TIMED_OUT = 28
+
 
 @pytest.fixture(params=["calls", "allocations"])
 def kind(request):
@@ -42,6 +44,15 @@ def test_s5_3_a_credential(user_box, inject_into, program, authority, api):
     printed = sweep_run(inject_into(program), [*options, "sh", "-c", script])
     assert printed == {"welcome, " + "*" * len(SECRET)}
     assert {headers["Authorization"] for headers in api.requests} == {f"Bearer {SECRET}"}
+
+
+def test_a_request_that_cannot_be_passed_on_is_not_left_waiting(user_box, probe, authority, api):
+    StubServer(user_box)
+    words = ["run", "--inference", *grant(user_box, authority, api.endpoint), "sh", "-c"]
+    for helper, url in ("joulebox-tls", api.url), ("joulebox-inference", "$OPENAI_BASE_URL/models"):
+        injector = Injector(user_box, probe, "calls", helper, like="^(write|sendto) ", most=0)
+        for fault in injector.survey(*words, f"curl -s {url}")[1]:
+            assert injector.run(fault, *words, f"curl -s -m 20 {url}").status != CURL_TIMED_OUT
 
 
 def drain(fd):
