@@ -252,7 +252,7 @@ if not sanitized
     executable(name + '-starved', parts[0],
       c_args: c_args, dependencies: parts[1], link_whole: starved, link_args: starving)
   endforeach
-  if cpu == 'x86_64'
+  if cpu == 'x86_64' and has_archives
     # The static C library has a malloc too, and the first one counts.
     executable('joulebox-vm-starved', 'src/engine/microvm/main.c', 'tests/unit/support/starved.c',
       c_args: c_args,

@@ -58,6 +58,20 @@ def test_peers_that_are_missing_or_fail_are_reported_and_the_rest_is_charted(tmp
 
 
 @pytest.mark.slow
+def test_a_build_that_cannot_be_static_warns_and_is_shared(tmp_path, monkeypatch):
+    # With a run path, which conda's compilers set, a static PIE crashes as it starts.
+    monkeypatch.setenv("LDFLAGS", "-Wl,-rpath,/nowhere")
+    result = run("meson", "setup", tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
+    if "without the static glibc and libsodium" not in result.stdout:
+        pytest.skip("this C library takes a run path in a static PIE")
+    linking = run("ninja", "-C", tmp_path, "-t", "commands", "joulebox").stdout.splitlines()[-1]
+    assert "-o joulebox " in linking and "-static" not in linking
+    refused = run("meson", "setup", "--reconfigure", tmp_path, "-Dstatic=enabled")
+    assert refused.returncode != 0 and "needs the static libraries" in refused.stdout
+
+
+@pytest.mark.slow
 def test_install_follows_prefix_and_destdir_and_uninstall_undoes_it(tmp_path, monkeypatch):
     # As on a new Debian, which has no dpkg-dev for Meson to ask where libraries go.
     (tmp_path / "bin").mkdir()
