@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("evidence", "files", "harness", "mcp_client", "model", "world")
-pytest.register_assert_rewrite("durables", "fleets", "tee_verifier")
+pytest.register_assert_rewrite("durables", "fleets", "surface", "tee_verifier")
 
 import cases  # noqa: E402
 from api_server import Authority, serving  # noqa: E402

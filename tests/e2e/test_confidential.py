@@ -19,6 +19,7 @@ from harness import REPOSITORY, TIMEOUT
 from mcp_client import Client
 from nacl.signing import SigningKey, VerifyKey
 from name_module import with_name_module
+from surface import expect_members
 
 FIXTURES = REPOSITORY / "tests/fixtures/confidential-1"
 SOFTWARE = "6a62" + "00" * 30
@@ -263,7 +264,9 @@ def start_anchor(box, position="50.1109,8.6821", **options):
     text = ""
     while not text.endswith("}\n"):
         text += process.line()
-    return json.loads(text)
+    anchor = json.loads(text)
+    expect_members("anchor serve", anchor)
+    return anchor
 
 
 def declare(box, *anchors, **changes):

@@ -9,6 +9,7 @@ import pytest
 from files import names, snapshot
 from guest_host import vm_settings
 from harness import PYTHON, REPOSITORY, read_line, wait_until
+from surface import expect_members
 
 VECTORS = REPOSITORY / "conformance"
 PATIENCE = 1500  # from S3 up, each run may first wait for a core
@@ -62,6 +63,7 @@ def test_s9_s10_each_tier_passes_everything_or_is_not_advertised(box):
     state = snapshot(box.state)
     report = conformance(box, "--json").ok().json
     assert snapshot(box.state) == state
+    expect_members("conformance", report)
     assert report["conformant"]
     assert statuses(report, "classes") == {f"C{number}": "passed" for number in range(1, 11)}
     assert [tier["tier"] for tier in report["tiers"]] == [f"S{number}" for number in range(8)]

@@ -9,6 +9,7 @@ import pytest
 from conftest import scratch_folder
 from fake_sensor import FakeSensor
 from harness import wait_until
+from surface import expect_members
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs files that root owns")
 SPIN = "while :; do :; done"
@@ -270,6 +271,7 @@ def test_s6_3_only_a_calibrated_model_is_model_based(rigged, sensor):
     sensor.thread_watts = 400
     assert check(rigged, "calibration")["status"] == "limited"
     model = calibrate(rigged, sensor, "--json").ok().json
+    expect_members("calibrate", model)
     stored = rigged.state / "calibration.json"
     assert json.loads(stored.read_text()) == model
     idle, busy = model["points"]

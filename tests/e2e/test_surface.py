@@ -11,6 +11,7 @@ from fake_tokens import Arm
 from guest_host import vm_settings
 from harness import REPOSITORY
 from mcp_client import Client
+from surface import kept, members
 from tee_verifier import Verifier
 
 sys.path[:0] = [str(REPOSITORY / folder) for folder in ("packaging", "sdk/python")]
@@ -19,25 +20,6 @@ import joulebox  # noqa: E402
 from manual import commands  # noqa: E402
 
 FIXTURES = REPOSITORY / "tests/fixtures"
-# What is inside these is a stored format, which its fixture holds, or is not promised.
-OPAQUE = {
-    "bundle",
-    "grants",
-    "profile",
-    "manifest",
-    "terms",
-    "account",
-    "core",
-    "outputs",
-    "details",
-}
-
-
-def kept(section):
-    """{owner: names}, from lines of the form `OWNER: NAME...`."""
-    text = (REPOSITORY / "tests/e2e/kept.txt").read_text()
-    lines = text.partition(f"[{section}]\n")[2].partition("\n\n")[0].replace("\n   ", "")
-    return {owner: set(names.split()) for owner, names in re.findall(r"(?m)^(.+?):(.*)", lines)}
 
 
 def expect_kept(section, found):
@@ -45,18 +27,6 @@ def expect_kept(section, found):
     assert wanted and wanted.keys() - found.keys() == set()
     lost = {owner: names - set(found[owner]) for owner, names in wanted.items()}
     assert {owner: names for owner, names in lost.items() if names} == {}
-
-
-def members(value, prefix=""):
-    """The path of each member of a JSON value, whatever arrays it is in."""
-    if isinstance(value, list):
-        for item in value:
-            yield from members(item, prefix)
-    elif isinstance(value, dict):
-        for name, inner in value.items():
-            yield prefix + name
-            if name not in OPAQUE:
-                yield from members(inner, f"{prefix}{name}.")
 
 
 def properties(schema, prefix=""):

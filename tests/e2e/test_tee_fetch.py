@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from fake_tokens import Nvidia
 from fake_vendor import Amd, Holder, Intel
+from surface import expect_members
 from tee_verifier import Verifier, folder_bytes
 
 
@@ -109,6 +110,7 @@ def test_intels_files_are_enough_to_verify_and_verifying_asks_nothing(mock, box)
     verify = Verifier(box, "tdx").pin(intel)
     files = offer_intel(mock, intel)
     result = mock.fetch(box, "tdx", verify.file(intel.quote()), "--out", "intel", "--json").ok()
+    expect_members("tee fetch", result.json)
     assert sorted(result.json["files"]) == sorted(f"intel/{name}" for name in files)
     assert folder_bytes(box.work / "intel") == files
     assert verify.facts(intel.quote(), "--collateral", "intel")["status"] == "UpToDate"
