@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "init/sys.h"
@@ -70,6 +71,8 @@ static int help(void *context)
     jb_setup_failure *failure = &it->shared->helpers_failure;
     if (jb_sys(SYS_setns, it->process, CLONE_NEWUSER | CLONE_NEWNS) < 0)
         return 0;
+    /* Stopped, it would keep the lifeline open after the Supervisor's death. */
+    (void)jb_sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     (void)jb_sys(SYS_umask, 0);
     /* This stands if either is killed with the tree half made. */
     *failure = (jb_setup_failure){ "finish the jail's files", NULL, EINTR };

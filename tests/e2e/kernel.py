@@ -45,8 +45,15 @@ def descendants(pid):
     return found[1:]
 
 
+def all_cgroups():
+    return [Path(folder) for folder, _, _ in os.walk("/sys/fs/cgroup")]
+
+
+EARLIER_CGROUPS = frozenset(all_cgroups())  # their Supervisors' ids may be used again
+
+
 def cgroups_of(pids):
     """The groups that exist of the runs whose Supervisors had these ids."""
     prefixes = tuple(f"joulebox-{pid}-" for pid in pids)
-    folders = (Path(folder) for folder, _, _ in os.walk("/sys/fs/cgroup"))
+    folders = (folder for folder in all_cgroups() if folder not in EARLIER_CGROUPS)
     return [folder for folder in folders if folder.name.startswith(prefixes)]

@@ -126,7 +126,6 @@ def test_s5_2_a_kill_before_the_root_is_changed_runs_nothing(box, probe, victim)
     os.kill(pids[victim], signal.SIGKILL)
     if victim == "init":
         wait_until(lambda: state_of(pids["init"]) == "Z")
-    with contextlib.suppress(ProcessLookupError):
         os.kill(pids["helper"], signal.SIGCONT)
     result = process.finish()
     assert result.out == ""
