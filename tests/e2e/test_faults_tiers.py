@@ -1,5 +1,5 @@
-"""Whichever step fails in setting up S3, S4 or the host's side of S5, the unit runs as confined as
-ever or not at all."""
+"""Whichever step fails in setting up S0, S1, S3, S4 or the host's side of S5, the unit runs as
+confined as ever or not at all."""
 
 import os
 
@@ -16,6 +16,15 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(params=["calls", "allocations"])
 def kind(request):
     return request.param
+
+
+@pytest.mark.parametrize("tier", ["S0", "S1"])
+def test_without_namespaces(user_box, probe, kind, tier):
+    """S0 confines nothing, so there the probe tries no file."""
+    tried = trials(user_box) if tier == "S1" else []
+    args = ["--tier", tier, "--max-processes", 4, probe("powers"), *tried]
+    powers = sweep_run(Injector(user_box, probe, kind, most=FEW), args)
+    assert "end" in powers and not any(line.startswith(("read ", "write ")) for line in powers)
 
 
 def test_s3(limits_box, probe, kind):
