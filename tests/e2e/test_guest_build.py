@@ -1,5 +1,6 @@
 """Guests are built by `plan`, from small made-up kernels, for a monitor that only has a version."""
 
+import functools
 import gzip
 import json
 import lzma
@@ -8,6 +9,8 @@ import platform
 import shutil
 import struct
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from evidence import content_id
@@ -55,12 +58,19 @@ def entries(archive):
     return found
 
 
+@functools.cache
+def monitor_program():
+    source = b'int puts(const char *); int main() { puts("QEMU emulator version 9.8.7 x"); }'
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["cc", "-xc", "-", "-o", f"{folder}/qemu"], input=source, check=True)
+        return Path(folder, "qemu").read_bytes()
+
+
 class Host:
     def __init__(self, box):
         self.box = box
         self.cache = box.state / "guests-1"
-        self.monitor = box.write("qemu/bin/qemu", "#!/bin/sh\necho QEMU emulator version 9.8.7 x")
-        self.monitor.chmod(0o755)
+        self.monitor = box.write("qemu/bin/qemu", monitor_program(), 0o755)
         for name in "bios-microvm.bin", "linuxboot_dma.bin", "pvh.bin":
             box.write(f"qemu/share/qemu/{name}")
         self.vm = {"monitor": str(self.monitor), "accelerator": "emulation"}
@@ -244,7 +254,11 @@ def replace_with_pipe(path):
         (lambda h: h.vm.update(accelerator="tcg"), "emulation"),
         (lambda h: h.vm.update(cache="/nowhere"), "/nowhere/guests-1"),
         (lambda h: h.vm.update(monitor="/nowhere"), "vm.monitor"),
-        (lambda h: h.monitor.write_text("#!/bin/sh\necho hello"), "does not print"),
+        (lambda h: shutil.copyfile("/bin/true", h.monitor), "does not print"),
+        (
+            lambda h: h.monitor.write_text("#!/bin/sh\necho QEMU emulator version 9.8.7"),
+            "QEMU itself",
+        ),
         (lambda h: (h.modules / "modules.builtin").write_text(""), "has no fuse"),
         (lambda h: (h.modules / "kernel/virtio.ko").write_text("x"), "is not a kernel module"),
         (lambda h: (h.box.work / "qemu/share/qemu/pvh.bin").unlink(), "install QEMU's firmware"),
