@@ -62,14 +62,16 @@ foreach name, found : {'blake3': blake3, 'sodium': sodium}
     static_libraries += ['-L' + found.get_variable('libdir'), '-l' + name]
   endif
 endforeach
-has_static_libc = cc.links('int main(void) { return 0; }',
-  args: ['-fPIE'] + static_pie, name: 'static glibc')
+libc_probe = 'int main(void) { return 0; }'
+libc_probing = {'args': ['-fPIE'] + static_pie, 'name': 'static glibc'}
+has_static_libc = cc.links(libc_probe, kwargs: libc_probing)
 probe = 'int sodium_init(void); int main(void) { return sodium_init(); }'
 probing = {'args': ['-fPIE'] + static_pie + static_libraries, 'name': 'static glibc and libsodium'}
 has_archives = cc.links(probe, kwargs: probing)
 # With a run path in LDFLAGS, a static PIE links and then crashes as it starts.
-if has_archives and meson.can_run_host_binaries()
-  has_archives = cc.run(probe, kwargs: probing).returncode() == 0
+if meson.can_run_host_binaries()
+  has_static_libc = has_static_libc and cc.run(libc_probe, kwargs: libc_probing).returncode() == 0
+  has_archives = has_archives and cc.run(probe, kwargs: probing).returncode() == 0
 endif
 if not has_archives
   warning('without the static glibc and libsodium, tier S5 and what else needs them is not built')

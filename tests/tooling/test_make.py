@@ -67,6 +67,12 @@ def test_a_build_that_cannot_be_static_warns_and_is_shared(tmp_path, monkeypatch
         pytest.skip("this C library takes a run path in a static PIE")
     linking = run("ninja", "-C", tmp_path, "-t", "commands", "joulebox").stdout.splitlines()[-1]
     assert "-o joulebox " in linking and "-static" not in linking
+    assert "-static-pie" not in {
+        word
+        for line in run("ninja", "-C", tmp_path, "-t", "commands", "programs").stdout.splitlines()
+        if "-o joulebox-" in line
+        for word in line.split()
+    }
     refused = run("meson", "setup", "--reconfigure", tmp_path, "-Dstatic=enabled")
     assert refused.returncode != 0 and "needs the static libraries" in refused.stdout
 
