@@ -190,11 +190,6 @@ static jb_status await_init(jb_jail *jail, bool expected, jb_error *err)
     jb_setup_failure failure = setup->failure.action ? setup->failure : setup->helpers_failure;
     if (!failure.action)
         return jb_refuse_setup("finish the jail, whose first process was killed", NULL, EPERM, err);
-    if (failure.os_errno == EINTR && !failure.path)
-        return jb_fail(err, JB_E_SYSTEM,
-                       "cannot %s, since a process that builds the jail was killed or failed: try "
-                       "again",
-                       failure.action);
     return jb_refuse_setup(failure.action, failure.path, failure.os_errno, err);
 }
 

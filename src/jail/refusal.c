@@ -64,6 +64,11 @@ static const char *path_remedy(const char *action, const char *path, int os_errn
 
 jb_status jb_refuse_setup(const char *action, const char *path, int os_errno, jb_error *err)
 {
+    if (!path && (os_errno == EPIPE || os_errno == ECONNRESET))
+        return jb_fail(err, JB_E_SYSTEM,
+                       "cannot %s, since a process that builds the jail was killed or failed: try "
+                       "again",
+                       action);
     return jb_fail(err, JB_E_UNSUPPORTED, "cannot %s%s%.300s (%s): %s", action, path ? " " : "",
                    path ? path : "", strerror(os_errno),
                    path ? path_remedy(action, path, os_errno) : general_remedy(os_errno));

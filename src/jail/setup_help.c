@@ -75,7 +75,7 @@ static int help(void *context)
     (void)jb_sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     (void)jb_sys(SYS_umask, 0);
     /* This stands if either is killed with the tree half made. */
-    *failure = (jb_setup_failure){ "finish the jail's files", NULL, EINTR };
+    *failure = (jb_setup_failure){ "finish the jail's files", NULL, EPIPE };
     if (!choose_to_finish(it->shared) || finish(it) || it->own.failure.action)
         *failure = it->own.failure;
     return 0;

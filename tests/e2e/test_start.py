@@ -185,6 +185,16 @@ def test_a_supervisor_that_is_killed_before_the_start_runs_nothing(box, tier):
     assert cgroups_of([process.pid]) == []
 
 
+@tiers
+def test_an_init_that_is_killed_before_the_start_is_named_as_the_cause(box, tier):
+    with primed(box, "--tier", tier, "echo", "ran") as (process, *jail):
+        os.kill(jail[0], signal.SIGKILL)
+        wait_until(lambda: all(state_of(pid) in ("", "Z") for pid in jail))
+    result = process.finish().expect(125)
+    assert result.out == "" and "builds the jail was killed" in result.err
+    assert cgroups_of([process.pid]) == []
+
+
 def never_reaping(box):
     user = ["--map-current-user"] * (box.uid != 0)
     namespace = "unshare", *user, "--pid", "--fork", "--kill-child", "--mount-proc"
