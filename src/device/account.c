@@ -58,6 +58,8 @@ static bool take(jb_account *account, uint64_t raw, jb_portion share, uint64_t n
         return take_busy(account, raw, share, now_us);
     if (!counter->begun && account->fault)
         estimate_until(account, share, now_us);
+    else if (!counter->begun) /* the unit waits for this sample */
+        account->started_us = now_us;
     uint64_t before_uj = counter->total_uj;
     bool sound = account->kind == JB_READS_ENERGY ? jb_counter_take_energy(counter, raw, now_us)
                                                   : jb_counter_take_power(counter, raw, now_us);
@@ -71,6 +73,7 @@ static bool take(jb_account *account, uint64_t raw, jb_portion share, uint64_t n
 void jb_account_take(jb_account *account, const uint64_t *raw, jb_portion share, uint64_t now_us)
 {
     account->shared = account->shared ? account->shared : share.why;
+    account->looked_us = account->ended_us ? account->looked_us : now_us;
     if (account->kind != JB_READS_NOTHING) {
         if (!raw)
             jb_counter_miss(&account->counter);
@@ -83,26 +86,29 @@ void jb_account_take(jb_account *account, const uint64_t *raw, jb_portion share,
     estimate_until(account, share, account->ended_us ? account->ended_us : now_us);
 }
 
-void jb_account_end(jb_account *account, uint64_t now_us)
+void jb_account_end(jb_account *account, uint64_t gone_us)
 {
-    account->ended_us = now_us;
+    account->ended_us = gone_us;
+    account->looked_us = jb_max(account->looked_us, gone_us);
 }
 
 bool jb_account_is_settled(const jb_account *account, uint64_t now_us)
 {
     uint64_t longest_us = 2 * (account->sensor.period_us + JB_DEVICE_TICK_US);
-    return account->kind != JB_READS_ENERGY || account->counted_us > account->ended_us ||
-           now_us - account->ended_us >= jb_min(longest_us, LONGEST_SETTLING_US);
+    return account->kind != JB_READS_ENERGY || account->counted_us > account->looked_us ||
+           now_us - account->looked_us >= jb_min(longest_us, LONGEST_SETTLING_US);
 }
 
 /* The time that the counter's steps stand for. The first of them began before the run did, and is
- * taken to be as long as the others. */
+ * taken to be as long as the others. A step that is seen late seems nearer to the next, so one of
+ * over half a period is a whole one. */
 static uint64_t covered_us(const jb_account *account)
 {
     uint64_t others_us = account->counted_us - account->first_step_us;
-    uint64_t first_us =
-        account->steps > 1 ? others_us / (account->steps - 1) : account->sensor.period_us;
-    return jb_max(first_us + others_us, account->counted_us - account->started_us);
+    uint64_t period_us = account->sensor.period_us;
+    uint64_t step_us = account->steps > 1 ? others_us / (account->steps - 1) : period_us;
+    step_us = 2 * step_us > period_us ? jb_max(step_us, period_us) : step_us;
+    return jb_max(account->steps * step_us, account->counted_us - account->started_us);
 }
 
 void jb_account_close(jb_account *account, jb_portion share)
@@ -110,7 +116,7 @@ void jb_account_close(jb_account *account, jb_portion share)
     if (account->kind != JB_READS_ENERGY)
         return;
     uint64_t run_us = account->ended_us - account->started_us;
-    account->unsettled = account->counted_us <= account->ended_us;
+    account->unsettled = account->counted_us <= account->looked_us;
     if (account->unsettled)
         estimate_until(account, share, account->ended_us);
     else if (run_us <

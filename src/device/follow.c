@@ -82,7 +82,9 @@ static void tick(follower *it)
 
 static void finish(follower *it)
 {
-    jb_account_end(&it->account, sample(it));
+    uint64_t gone_us = jb_steady_us();
+    sample(it);
+    jb_account_end(&it->account, gone_us);
     while (!jb_account_is_settled(&it->account, it->sampled_us)) {
         poll(NULL, 0, SETTLING_PAUSE_MS);
         sample(it);

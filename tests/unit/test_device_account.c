@@ -83,6 +83,34 @@ static void test_s6_3_a_short_run_is_charged_alike_wherever_it_falls_among_the_s
     }
 }
 
+/* As on an H200: the counter steps every 100 ms, and a sample takes up to 6 ms. */
+static void test_s6_3_a_short_run_is_not_charged_for_slow_samples(void **state)
+{
+    (void)state;
+    enum { SAMPLE_MS = 6, TICK_MS = 25 + SAMPLE_MS, PAUSE_MS = 5 + SAMPLE_MS };
+    jb_device_sensor sensor = { JB_READS_ENERGY, .period_us = 100 * MS, .nominal_mw = NOMINAL_MW };
+    for (uint64_t phase_ms = 0; phase_ms < 100; phase_ms += 3) {
+        for (uint64_t run_ms = 1; run_ms < 200; run_ms += 15) {
+            jb_account account = jb_account_start(&sensor, phase_ms * MS);
+            uint64_t at_ms = phase_ms + SAMPLE_MS;
+            uint64_t gone_ms = at_ms + run_ms;
+            for (; at_ms < gone_ms; at_ms += TICK_MS)
+                take(&account, at_ms / 100 * 10 * JOULE, at_ms);
+            at_ms = gone_ms + SAMPLE_MS;
+            take(&account, at_ms / 100 * 10 * JOULE, at_ms);
+            jb_account_end(&account, gone_ms * MS);
+            while (!jb_account_is_settled(&account, at_ms * MS)) {
+                at_ms += PAUSE_MS;
+                take(&account, at_ms / 100 * 10 * JOULE, at_ms);
+            }
+            jb_account_close(&account, all);
+            uint64_t counted_uj = run_ms * JOULE / 10;
+            assert_in_range(jb_account_report(&account).estimated_uj, counted_uj * 9 / 10,
+                            counted_uj);
+        }
+    }
+}
+
 static void test_s6_3_a_counter_that_sticks_gives_way_to_power_and_then_to_the_limit(void **state)
 {
     (void)state;
@@ -189,6 +217,7 @@ int main(void)
         cmocka_unit_test(test_s6_3_the_end_of_a_run_waits_for_the_counter),
         cmocka_unit_test(test_s6_3_a_run_shorter_than_the_period_gets_its_part_of_one),
         cmocka_unit_test(test_s6_3_a_short_run_is_charged_alike_wherever_it_falls_among_the_steps),
+        cmocka_unit_test(test_s6_3_a_short_run_is_not_charged_for_slow_samples),
         cmocka_unit_test(test_s6_3_a_counter_that_sticks_gives_way_to_power_and_then_to_the_limit),
         cmocka_unit_test(test_s6_3_busy_time_may_rest_but_not_outrun_the_clock_or_fall),
         cmocka_unit_test(test_the_rate_of_sampling_does_not_change_a_share),
