@@ -100,7 +100,7 @@ void jb_places_add_resolver(jb_places *places, bool egress)
 static void mask_proc(jb_places *places, const jb_disguise *disguise)
 {
     static const char *const folders[] = { "/proc/acpi", "/proc/bus", "/proc/driver/nvidia",
-                                           "/proc/scsi" };
+                                           "/proc/driver/nvidia-uvm/gpus", "/proc/scsi" };
     static const char *const files[] = {
         "/proc/diskstats", "/proc/interrupts", "/proc/iomem",
         "/proc/ioports",   "/proc/kallsyms",   "/proc/keys",
