@@ -171,7 +171,8 @@ def test_s6_3_two_runs_divide_what_was_counted(make_box, user_box, counter, cuda
     runs = [box.popen("--device", "gpu", cuda, 8) for box in (user_box, make_box())]
     results = [run.finish(timeout=PATIENCE).ok() for run in runs]
     assert 0.85 < counter.compare("two runs", *results) < 1.05
-    assert 0.7 < sealed_uj(results[0]) / sealed_uj(results[1]) < 1.4
+    # The driver gives five samples of load a second, so in 8 s a half can come out as a third.
+    assert 0.5 < sealed_uj(results[0]) / sealed_uj(results[1]) < 2
     assert {record_of(result)["provenance"] for result in results} == {"ModelBased"}
 
 
@@ -198,6 +199,14 @@ def test_nvidia_smi_shows_the_gpu_only_under_the_grant(box, nvml):
     uuid = nvml.text("nvmlDeviceGetUUID", nvml.gpu)
     assert uuid in on_gpu(box, program, "-L").out
     assert uuid not in box.run(program, "-L").out
+
+
+@pytest.mark.usefixtures("neighbour")
+def test_the_drivers_list_of_gpus_in_use_is_hidden(user_box, nvml):
+    folder = Path("/proc/driver/nvidia-uvm/gpus")
+    uuid = nvml.text("nvmlDeviceGetUUID", nvml.gpu)
+    wait_until(lambda: any(uuid in path.name for path in folder.iterdir()))
+    assert user_box.run("ls", folder).ok().out == on_gpu(user_box, "ls", folder).out == ""
 
 
 TRAINING = """

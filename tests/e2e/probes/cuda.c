@@ -48,6 +48,13 @@ static void *find(const char *name)
     return function;
 }
 
+static long now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 #define CALL(name, types, ...)                                \
     do {                                                      \
         int result = ((int(*) types)find(name))(__VA_ARGS__); \
@@ -78,14 +85,14 @@ int main(int argc, char **argv)
     CALL("cuModuleGetFunction", (void **, void *, const char *), &spin, module, "spin");
     CALL("cuMemAlloc_v2", (uint64_t *, size_t), &results, sizeof steps * BLOCKS * THREADS);
     void *arguments[] = { &results, &steps };
-    time_t end = time(NULL) + (argc > 1 ? strtol(argv[1], NULL, 10) : 0);
+    long end_ms = now_ms() + (argc > 1 ? strtol(argv[1], NULL, 10) * 1000 : 0);
     do {
         CALL("cuLaunchKernel",
              (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,
               void **, void **),
              spin, BLOCKS, 1, 1, THREADS, 1, 1, 0, NULL, arguments, NULL);
         CALL("cuStreamSynchronize", (void *), NULL);
-    } while (time(NULL) < end);
+    } while (now_ms() < end_ms);
     uint32_t got = 0;
     uint32_t want = CHECKED;
     CALL("cuMemcpyDtoH_v2", (void *, uint64_t, size_t), &got, results + sizeof got * CHECKED,
