@@ -66,8 +66,7 @@ jb_status jb_refuse_setup(const char *action, const char *path, int os_errno, jb
 {
     if (!path && (os_errno == EPIPE || os_errno == ECONNRESET))
         return jb_fail(err, JB_E_SYSTEM,
-                       "cannot %s, since a process that builds the jail was killed or failed: try "
-                       "again",
+                       "cannot %s, since a process of the jail was killed or failed: try again",
                        action);
     return jb_fail(err, JB_E_UNSUPPORTED, "cannot %s%s%.300s (%s): %s", action, path ? " " : "",
                    path ? path : "", strerror(os_errno),

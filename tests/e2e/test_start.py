@@ -130,7 +130,7 @@ def test_s5_2_a_kill_before_the_root_is_changed_runs_nothing(box, probe, victim)
     result = process.finish()
     assert result.out == ""
     if victim != "supervisor":
-        assert "builds the jail was killed" in result.expect(125).err
+        assert "of the jail was killed" in result.expect(125).err
     wait_until(lambda: all(state_of(pid) in ("", "Z") for pid in pids.values()))
     assert cgroups_of([pids["supervisor"]]) == []
 
@@ -148,8 +148,9 @@ def primed(box, *args, **options):
 
         def confined():
             with contextlib.suppress(OSError, ValueError):
-                *_, init, first = descendants(process.pid)
-                return int(status_of(first)["Seccomp_filters"]) > filters and (init, first)
+                *_, first = descendants(process.pid)  # the helper may not be reaped yet
+                status = status_of(first)
+                return int(status["Seccomp_filters"]) > filters and (int(status["PPid"]), first)
 
         yield process, *wait_until(confined)
 
@@ -191,7 +192,7 @@ def test_an_init_that_is_killed_before_the_start_is_named_as_the_cause(box, tier
         os.kill(jail[0], signal.SIGKILL)
         wait_until(lambda: all(state_of(pid) in ("", "Z") for pid in jail))
     result = process.finish().expect(125)
-    assert result.out == "" and "builds the jail was killed" in result.err
+    assert result.out == "" and "of the jail was killed" in result.err
     assert cgroups_of([process.pid]) == []
 
 
