@@ -66,6 +66,7 @@ static bool take(jb_account *account, uint64_t raw, jb_portion share, uint64_t n
     account->own += (jb_u128)(counter->total_uj - before_uj) * share.part;
     if (counter->total_uj > before_uj && !account->steps++)
         account->first_step_us = now_us;
+    account->still_us = account->steps ? account->still_us : now_us;
     account->counted_us = jb_max(account->counted_us, counter->sound_us);
     return sound;
 }
@@ -100,14 +101,14 @@ bool jb_account_is_settled(const jb_account *account, uint64_t now_us)
 }
 
 /* The time that the counter's steps stand for. The first of them began before the run did, and is
- * taken to be as long as the others. A step that is seen late seems nearer to the next, so one of
- * over half a period is a whole one. */
+ * taken to be as long as the others. It may have been seen late, so they are whole periods if the
+ * time since the sample before it allows that. */
 static uint64_t covered_us(const jb_account *account)
 {
-    uint64_t others_us = account->counted_us - account->first_step_us;
-    uint64_t period_us = account->sensor.period_us;
-    uint64_t step_us = account->steps > 1 ? others_us / (account->steps - 1) : period_us;
-    step_us = 2 * step_us > period_us ? jb_max(step_us, period_us) : step_us;
+    uint64_t others = jb_left(account->steps, 1);
+    uint64_t step_us = others ? (account->counted_us - account->first_step_us) / others : 0;
+    if (account->counted_us - account->still_us >= others * account->sensor.period_us)
+        step_us = jb_max(step_us, account->sensor.period_us);
     return jb_max(account->steps * step_us, account->counted_us - account->started_us);
 }
 

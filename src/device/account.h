@@ -31,6 +31,7 @@ typedef struct {
     uint64_t started_us, counted_us, ended_us;
     uint64_t looked_us;            /* the last sample whose step may be from before the end */
     uint64_t steps, first_step_us; /* of the counter */
+    uint64_t still_us;             /* the last sample before its first step */
     jb_u128 own;                   /* microjoules, times JB_WHOLE_PORTION */
 } jb_account;
 
