@@ -171,7 +171,7 @@ def test_s6_3_two_runs_divide_what_was_counted(make_box, user_box, counter, cuda
     runs = [box.popen("--device", "gpu", cuda, 8) for box in (user_box, make_box())]
     results = [run.finish(timeout=PATIENCE).ok() for run in runs]
     assert 0.85 < counter.compare("two runs", *results) < 1.05
-    # The driver gives five samples of load a second, so in 8 s a half can come out as a third.
+    # An H200 gave 1.57: see docs/devices.md.
     assert 0.5 < sealed_uj(results[0]) / sealed_uj(results[1]) < 2
     assert {record_of(result)["provenance"] for result in results} == {"ModelBased"}
 
