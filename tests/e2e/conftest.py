@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import secrets
 import shutil
 import signal
 import subprocess
@@ -46,10 +47,20 @@ def pytest_collection_modifyitems(items):
 
 @contextlib.contextmanager
 def scratch_folder(parent):
-    """Not pytest's tmp_path, which another user cannot enter."""
-    with tempfile.TemporaryDirectory(prefix="joulebox-test-", dir=parent) as name:
-        os.chmod(name, 0o755)
-        yield Path(name).resolve()
+    """Not pytest's tmp_path, which another user cannot enter.
+
+    Its name turns up in output that tests search, so the random part spells no number and no word.
+    """
+    letters = "".join(secrets.choice("jqxzJQXZ") for _ in range(12))
+    folder = Path(parent, f"joulebox-test-{letters}").resolve()
+    folder.mkdir()
+    folder.chmod(0o755)
+    try:
+        yield folder
+    finally:
+        # Unlike rmtree, this also clears away what a test made unreadable.
+        with tempfile.TemporaryDirectory(dir=parent) as doomed:
+            folder.rename(doomed)
 
 
 @pytest.fixture(scope="session")

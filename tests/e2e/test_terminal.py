@@ -297,14 +297,15 @@ def test_typing_reaches_the_unit_again_after_each_fg(shell, terminal, tier):
 def test_a_program_that_takes_ctrl_z_as_a_key_can_stop_itself(shell, terminal, tier):
     """As an editor does."""
     code = (
-        "import os, tty; tty.setraw(0); print(6 * 7); os.read(0, 1); os.kill(0, 20); print(7 * 8)"
+        'import os, tty; tty.setraw(0); print("in", "raw mode"); os.read(0, 1); os.kill(0, 20); '
+        'print("went", "on")'
     )
     shell.enter(f"run --tier {tier} {PYTHON} -ISc '{code}'")
-    terminal.expect("42")
+    terminal.expect("in raw mode")
     terminal.type(CTRL_Z)
     stopped = shell.prompt()
-    assert "Stopped" in stopped and "56" not in stopped
-    assert "56" in shell.command("fg")
+    assert "Stopped" in stopped and "went on" not in stopped
+    assert "went on" in shell.command("fg")
 
 
 @pytest.mark.users_in_turn
