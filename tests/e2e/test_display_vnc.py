@@ -70,6 +70,7 @@ def test_it_is_on_the_loopback_alone_and_goes_with_the_run(limits_box):
     assert listeners(export.port) - {"[::1]"} == {"127.0.0.1"}
     everyone = descendants(export.process.pid)
     export.process.kill()
+    export.process.wait(TIMEOUT)  # its jails may be gone before it has closed the port
     wait_until(lambda: all(state_of(pid) in ("", "Z") for pid in everyone))
     assert (listeners(export.port), cgroups_of([export.process.pid])) == (set(), [])
 
