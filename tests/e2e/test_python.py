@@ -273,6 +273,7 @@ def test_a_python_that_was_built_for_old_systems_will_do(joulebox, monkeypatch):
     for name in ("memfd_create", "pidfd_open", "P_PIDFD"):
         monkeypatch.delattr(os, name, raising=False)
     children = Path("/proc/thread-self/children")
+    gc.collect()  # or a file that an earlier test dropped could be closed meanwhile
     before = os.listdir("/proc/self/fd"), children.read_text()
     result = joulebox.run(["cat"], input="kept")
     joulebox.verify(result.bundle, stdout=b"kept")
@@ -294,6 +295,7 @@ def test_a_loop_that_is_left_and_taken_up_again_misses_nothing(joulebox):
 
 
 def test_refusals_and_mistakes_raise(joulebox):
+    gc.collect()  # or a file that an earlier test dropped could be closed meanwhile
     descriptors = os.listdir("/proc/self/fd")
     for kind, reason, argv, options in [
         (joulebox.Refused, "--memory lots", ["true"], {"memory": "lots"}),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from files import attempt, check, names, shares_a_kernel
-from harness import PATH, wait_until
+from harness import PATH, TIMEOUT, wait_until
 
 CARVED = ["--rw", ".", "--deny", ".env", "--deny", "**/*.key", "--deny-write", ".git/hooks"]
 
@@ -54,7 +54,7 @@ def test_real_tools_work_beside_carve_outs(user_box, tool):
         wheel.writestr("dep-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1\n")
         wheel.writestr("dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("dep-1.dist-info/RECORD", "")
-    result = user_box.sh(f"set -e; {TOOLS[tool]}", *CARVED, timeout=120)
+    result = user_box.sh(f"set -e; {TOOLS[tool]}", *CARVED, timeout=4 * TIMEOUT)
     if result.status == 77:
         pytest.skip("pip is not installed")
     assert str(user_box.work) not in str(result.ok().report["denials"])
@@ -213,11 +213,11 @@ def test_the_units_own_sockets_work(box, landlock):
 
 @shares_a_kernel
 def test_what_waits_for_a_unit_ends_with_a_killed_supervisor(user_box):
-    script = "mkfifo fifo; (sleep 0.2; echo up) & echo late > fifo"
+    script = "mkfifo fifo; echo up; echo late > fifo"
     process = user_box.popen(*CARVED, "sh", "-c", script, stdin=subprocess.PIPE)
     assert process.line() == "up\n"
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    assert len(children) >= 2
+    listing = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    children = wait_until(lambda: len(found := listing.read_text().split()) >= 2 and found)
     process.kill()
 
     def has_ended(pid):

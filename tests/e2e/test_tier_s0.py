@@ -8,7 +8,7 @@ import signal
 import socket
 
 import pytest
-from harness import PYTHON, wait_until
+from harness import PYTHON, read_line, wait_until
 from kernel import NAMESPACES, call_number, cgroups_of, descendants, state_of
 
 both = pytest.mark.parametrize("tier", ["S0", "S1"])
@@ -156,7 +156,7 @@ def test_a_terminal_is_relayed(box, tier):
     master, peer = pty.openpty()
     script = "test -t 1 && echo tty >/dev/tty && echo out >/dev/stdout"
     box.sh(script, "--tier", tier, stdin=peer, stdout=peer).ok()
-    assert os.read(master, 100).split() == [b"tty", b"out"]
+    assert [read_line(master).strip() for _ in range(2)] == ["tty", "out"]
     os.close(master)
     os.close(peer)
 
