@@ -50,6 +50,7 @@ attempt() { # HOST USER GROUP JOULEBOX_CGROUP CASE, with the case's script on st
 
 RUN = 'run() { joulebox run --quiet --report "$to.report" --bundle "$to.bundle" "$@"; }'
 GROUPS = "find /sys/fs/cgroup -name 'joulebox-*'"
+LEFTOVERS = f"{GROUPS}; pidof sleep load init joulebox"
 INIT_MODULE = 175
 MEMORY_KINDS = ["heap", "spread", "tmp", "memfd", "sysv", "shared", "leaderless"]
 
@@ -71,9 +72,9 @@ LIMITS = {
         until test -s started; do sleep 0.1; done
         {GROUPS} | wc -l
         kill -KILL $!
-        sleep 1
+        for n in $(seq 100); do test -n "$({LEFTOVERS})" || break; sleep 0.1; done
     """,
-    "leftovers": f"{GROUPS}; pidof sleep load init joulebox; joulebox log verify >&2",
+    "leftovers": f"{LEFTOVERS}; joulebox log verify >&2",
 }
 
 STORAGE = {
@@ -115,7 +116,7 @@ STORAGE = {
     "tamper": f"run call {INIT_MODULE} -1 -1 -1",
     "network": """
         echo hello | nc -l -p 7000 &
-        sleep 1
+        until netstat -ltn | grep -q ':7000 '; do sleep 0.1; done
         run --net localhost:7000 sh -c 'lookup a.test 7; lookup localhost 7000'
     """,
 }

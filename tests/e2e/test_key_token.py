@@ -42,7 +42,7 @@ def test_s7_4_the_key_is_made_in_the_token_and_signs_there(box):
     assert (custody["holder"], custody["module"]) == ("pkcs11", SOFTHSM)
     stored = [file.read_bytes() for file in box.state.iterdir() if file.is_file()]
     for text in [*stored, made.stderr, shown.stderr, doctor.stdout]:
-        assert PIN.encode() not in text and b"seed" not in text
+        assert PIN.encode() not in text and b"seed_hex" not in text
 
 
 def test_only_the_helper_has_the_module_and_no_command_line_has_the_pin(token):

@@ -182,7 +182,7 @@ def test_s6_2_the_estimate_is_plausible_and_says_what_it_is(limits_box, load):
     ],
 )
 def test_s5_1_limits_hold_while_nobody_reads_the_output(limits_box, load, limit, breach):
-    script = f"yes & sleep 0.1; {load} heap 64 100 >/dev/null; {load} spin 20000"
+    script = f"yes & sleep 0.1; {load} heap 64 20000 >/dev/null & {load} spin 20000"
     process = limits_box.popen(*limit, "--read", load, "sh", "-c", f"echo; {script}")
     process.line()
     wait_until(lambda: len(descendants(process.pid)) <= 1)  # init may wait for the Supervisor

@@ -203,6 +203,8 @@ def test_slow_and_hostile_peers_stall_nothing_else(user_world):
         for _ in range(100):
             client.send(b"x")
             assert client.recv(1) == b"x"
+            if select.select([], [held[0]], [], 0)[1]:  # a pause of the relay also ends fill
+                held[0].send(bytes(1 << 20))
         print("done", flush=True)
         os._exit(0)
     """
