@@ -91,11 +91,11 @@ static void load_filter(jb_filter *filter)
 
 /* Init has every signal blocked. One from it lets the first process go on; a sender from
  * outside the jail has the pid 0. */
-static void await_init(int init_pid, int signal)
+static void await_init(int init_pid)
 {
-    uint64_t go = UINT64_C(1) << (signal - 1);
+    uint64_t go = UINT64_C(1) << (SIGUSR1 - 1);
     siginfo_t info = { 0 };
-    while (jb_sys(SYS_rt_sigtimedwait, &go, &info, 0, sizeof go) != signal ||
+    while (jb_sys(SYS_rt_sigtimedwait, &go, &info, 0, sizeof go) != SIGUSR1 ||
            info.si_pid != init_pid)
         continue;
 }
@@ -120,19 +120,15 @@ _Noreturn static void become_unit(jb_init *init, bool born_in_first)
     lower_limit(RLIMIT_CORE, 0);
     if (init->start.rlimit_tasks)
         lower_limit(RLIMIT_NPROC, init->start.rlimit_tasks + 1); /* init is one */
-    if (init->start.early) {
-        await_init(init_pid, SIGUSR2);
-        require(JB_STEP_ENTER, jb_sys(SYS_unshare, CLONE_FS));
-    }
     require(JB_STEP_PRIVILEGES, jb_init_keep_capabilities(0));
     require(JB_STEP_PRIVILEGES, jb_sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1));
     require(JB_STEP_PRIVILEGES, jb_sys(SYS_close_range, 3, ~0U, 1 << 2 /* at exec */));
+    /* The filter is slow to load, and need not wait for the tree. The ruleset is whole only when
+     * that is. Every filter allows the calls below, and leaves only the exec to a broker. */
+    load_filter(&init->start.filter);
+    await_init(init_pid);
     if (init->start.boundary != JB_BOUNDARY_NONE)
         require(JB_STEP_LANDLOCK, jb_sys(SYS_landlock_restrict_self, JB_INIT_RULESET_FD, 0));
-    if (!check_image(init))
-        jb_sys_exit(127);
-    load_filter(&init->start.filter);
-    await_init(init_pid, SIGUSR1);
     uint64_t none = 0;
     (void)jb_sys(SYS_rt_sigprocmask, SIG_SETMASK, &none, 0, sizeof none);
     require(JB_STEP_EXEC, jb_sys(SYS_execve, init->argv[1], init->argv + 2, init->envp));
@@ -149,7 +145,8 @@ static int fork_into(int group, unsigned shared)
     return jb_sys(SYS_clone3, &args, sizeof args);
 }
 
-static bool enter(int first)
+/* Moves the first process too, and then leaves it the only one with that root and folder. */
+static bool enter(void)
 {
     jb_init_order order = { 0 };
     int folder = -1;
@@ -158,10 +155,10 @@ static bool enter(int first)
     if (!passed(JB_STEP_ENTER, ordered ? jb_sys(SYS_fchdir, folder) : got < 0 ? got : -EPROTO))
         return false;
     (void)jb_sys(SYS_close, folder);
-    return passed(JB_STEP_ENTER, jb_sys(SYS_kill, first, SIGUSR2));
+    return passed(JB_STEP_ENTER, jb_sys(SYS_unshare, CLONE_FS));
 }
 
-/* The Supervisor may have taken a while, so the image is checked again. */
+/* The Supervisor may have taken a while, so the image is checked last. */
 static bool await_go(jb_init *init)
 {
     jb_init_order order = { 0 };
@@ -211,8 +208,7 @@ bool jb_init_spawn(jb_init *init)
     init->first = pid;
     (void)jb_sys(SYS_setpgid, pid, pid); /* so that an early signal finds the group */
     init->tracer.max_tasks = init->start.traced_tasks;
-    /* In this order, another tracer can follow the child until it is confined, as tests do. */
-    bool ready = !init->start.early || enter(pid);
+    bool ready = !init->start.early || enter();
     if (ready && init->start.trace)
         ready = passed(JB_STEP_TRACE, jb_tracer_seize(&init->tracer, pid, init->start.hold_execs));
     /* Both come before the signal, after which the program may run sooner than init does. */

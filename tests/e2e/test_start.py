@@ -1,5 +1,5 @@
-"""The start's shortcuts change nothing: a helper that mounts, a first process that is confined
-while the key is loaded, and a brief run's init that is not waited for."""
+"""The start's shortcuts change nothing: a helper that mounts, a first process that loads its
+filter meanwhile, and a brief run's init that is not waited for."""
 
 import contextlib
 import errno
@@ -88,6 +88,10 @@ def status_of(pid):
     return dict(line.split(":\t", 1) for line in lines if ":\t" in line)
 
 
+def has_filter(pid):
+    return int(status_of(pid)["Seccomp_filters"]) > int(status_of("self")["Seccomp_filters"])
+
+
 def with_stopped_helper(box, probe, *args):
     """A run whose first process waits, while the helper that is to change the root is stopped."""
     process = box.popen(*args, wrapper=(probe("pace"), "stopped"))
@@ -105,7 +109,8 @@ def test_s5_2_the_first_process_waits_for_the_finished_tree(box, probe):
     script = f"""cat /w/a a; ls {outside} ../../outside /proc/self/fd 2>/dev/null"""
     options = "--read", ".", "--mount", ".:/w"
     process, pids = with_stopped_helper(box, probe, *options, "sh", "-c", script)
-    assert status_of(pids["first"])["Seccomp_filters"] == status_of("self")["Seccomp_filters"]
+    wait_until(lambda: has_filter(pids["first"]) and state_of(pids["first"]) == "S")
+    assert status_of(pids["first"])["Name"] == "init"
     os.kill(pids["helper"], signal.SIGCONT)
     assert process.finish().out.split() == ["granted", "granted", "/proc/self/fd:", *"0123"]
 
@@ -137,22 +142,20 @@ def test_s5_2_a_kill_before_the_root_is_changed_runs_nothing(box, probe, victim)
 
 @contextlib.contextmanager
 def primed(box, *args, **options):
-    """A run whose first process is confined, while the Supervisor waits for the store's lock."""
+    """A run whose first process has its filter, and whose Supervisor cannot lock the store."""
     box.run("true").ok()
     (box.state / "key.json").unlink()
     (box.state / "runs.jsonl").unlink()
-    filters = int(status_of("self")["Seccomp_filters"])
     with open(box.state / "sequence.json", "rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         process = box.popen(*args, **options)
 
-        def confined():
+        def filtered():
             with contextlib.suppress(OSError, ValueError):
                 *_, first = descendants(process.pid)  # the helper may not be reaped yet
-                status = status_of(first)
-                return int(status["Seccomp_filters"]) > filters and (int(status["PPid"]), first)
+                return has_filter(first) and (int(status_of(first)["PPid"]), first)
 
-        yield process, *wait_until(confined)
+        yield process, *wait_until(filtered)
 
 
 @tiers
