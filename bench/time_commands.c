@@ -3,7 +3,8 @@
  *     time-commands ORDER [NAME=VALUE] PROGRAM ARG... [';' [NAME=VALUE] PROGRAM ARG...]...
  *
  * Each digit of ORDER runs the command of that number once, with its output discarded, and prints
- * the nanoseconds that it took and the peak resident KiB of its largest process. */
+ * the nanoseconds that it took and the peak resident KiB of its largest process. A setting holds
+ * for its own command alone. */
 #include <err.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -18,10 +19,27 @@
 
 enum { MAX_COMMANDS = 10 };
 
+/* Our variables, with `setting`, unless it is NULL, in place of its namesake. The caller frees it.
+ */
+static char **environment_with(char *setting)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **all = (char **)calloc(count + 2, sizeof *all);
+    if (!all)
+        err(1, "calloc");
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!setting || strncmp(environ[i], setting, strcspn(setting, "=") + 1) != 0)
+            all[kept++] = environ[i];
+    all[kept] = setting;
+    return all;
+}
+
 static void time_command(char **words, const posix_spawn_file_actions_t *streams)
 {
-    if (words[0] && strchr(words[0], '=') && putenv(*words++) != 0)
-        err(1, "putenv");
+    char **environment = environment_with(words[0] && strchr(words[0], '=') ? *words++ : NULL);
     if (!words[0])
         errx(2, "a command is empty");
 
@@ -29,7 +47,7 @@ static void time_command(char **words, const posix_spawn_file_actions_t *streams
     int status = 0;
     struct rusage usage;
     uint64_t start_ns = steady_ns();
-    int failure = posix_spawn(&pid, words[0], streams, NULL, words, environ);
+    int failure = posix_spawn(&pid, words[0], streams, NULL, words, environment);
     if (failure)
         errx(1, "%s: %s", words[0], strerror(failure));
     if (wait4(pid, &status, 0, &usage) < 0)
@@ -38,6 +56,7 @@ static void time_command(char **words, const posix_spawn_file_actions_t *streams
     if (status != 0)
         errx(1, "%s failed, with wait status %#x", words[0], status);
     printf("%" PRIu64 " %ld\n", took_ns, usage.ru_maxrss);
+    free((void *)environment);
 }
 
 int main(int argc, char **argv)

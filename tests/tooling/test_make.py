@@ -30,6 +30,13 @@ def test_the_demo_fails_when_a_step_misbehaves():
     assert "expected status 0 and the text 'completed at S2'" in result.stderr
 
 
+def test_a_timed_commands_setting_does_not_reach_its_peer(monkeypatch):
+    monkeypatch.setenv("SIDE", "peer")
+    say = "/bin/sh", "-c", "echo $SIDE >&2"
+    result = run("build/bench/time-commands", "0101", "SIDE=ours", *say, ";", *say)
+    assert result.stderr.split() == ["ours", "peer"] * 2
+
+
 @pytest.mark.slow
 def test_every_benchmark_gives_a_row():
     result = run(sys.executable, "-m", "bench", "--quick")
