@@ -30,12 +30,16 @@ def sensor(tree: Path) -> Iterator[None]:
     (tree / "proc/stat").write_text("cpu  0 0 0 0 0 0 0\n")
     over = threading.Event()
 
+    def move(fd: int) -> None:
+        os.pwrite(fd, b"%020d\n" % (time.monotonic_ns() * WATTS // 1000), 0)
+
     def tick(fd: int) -> None:
         while not over.is_set():
-            os.pwrite(fd, b"%020d\n" % (time.monotonic_ns() * WATTS // 1000), 0)
+            move(fd)
             time.sleep(0.001)
 
     with (zone / "energy_uj").open("wb") as counter:
+        move(counter.fileno())  # a run may look before the thread has had a turn
         thread = threading.Thread(target=tick, args=[counter.fileno()])
         thread.start()
         try:

@@ -3,21 +3,15 @@
 import json
 import os
 import shutil
-import statistics
 
 from bench.peers import bubblewrap
-from bench.report import Row, time_row
+from bench.report import Row, memory_row, time_row
 from bench.rig import BenchError, Rig, Sample, system_program
 
 TIME_TARGET = 1 / 1.5
 LINEAR = 1.1  # long series of one command differ by about this much
 TARGET_MIB = 64.0
 JOBS = str(len(os.sched_getaffinity(0)))
-
-
-def once(rig: Rig, command: list[str]) -> Sample:
-    nanoseconds, peak_kib = rig.run(rig.tool("time-commands", "0", *command), "fleet").split()
-    return Sample(int(nanoseconds) / 1e9, int(peak_kib))
 
 
 def write_items(rig: Rig, count: int) -> None:
@@ -27,7 +21,7 @@ def write_items(rig: Rig, count: int) -> None:
 def run_fleet(rig: Rig, count: int, tier: str = "S2") -> Sample:
     write_items(rig, count)
     options = ["--items", "items", "--out", "out", "--jobs", JOBS, "--tier", tier, "--quiet"]
-    sample = once(rig, rig.tool("joulebox", "fleet", "run", *options, "/bin/true", "{}"))
+    sample = rig.once(rig.tool("joulebox", "fleet", "run", *options, "/bin/true", "{}"), "fleet")
     if json.loads((rig.work / "out/fleet.json").read_bytes())["core"]["count"] != count:
         raise BenchError(f"the fleet does not hold {count} items")
     shutil.rmtree(rig.work / "out")
@@ -43,19 +37,9 @@ def rate(rig: Rig, rounds: int, count: int, tier: str) -> Row:
     ours, theirs = [], []
     for _ in range(rounds):
         ours.append(run_fleet(rig, count, tier).seconds / count)
-        theirs.append(once(rig, peer).seconds / count)
-    who = "root" if is_root(rig) else "a user"
-    name = f"an item of {count:,} at {tier}, {JOBS} at once, as {who}"
+        theirs.append(rig.once(peer).seconds / count)
+    name = f"an item of {count:,} at {tier}, {JOBS} at once, as {rig.user}"
     return time_row(name, ours, "xargs over bubblewrap", theirs, TIME_TARGET)
-
-
-def is_root(rig: Rig) -> bool:
-    return rig.uid is None and os.getuid() == 0
-
-
-def memory_row(name: str, samples: list[Sample], peer: str) -> Row:
-    peaks = [sample.peak_kib / 1024 for sample in samples]
-    return Row(name, f"{statistics.median(peaks):.2f} MiB", peer, peaks, " MiB", TARGET_MIB)
 
 
 def growth(rig: Rig, count: int) -> list[Row]:
@@ -67,8 +51,9 @@ def growth(rig: Rig, count: int) -> list[Row]:
         time_row(f"an item of {count:,}", [large.seconds / count] * 2, peer, small, LINEAR),
         memory_row(
             f"memory of a fleet of {count:,}",
-            [large] * 2,
-            f"{after.peak_kib / 1024:.2f} MiB {peer}",
+            [large.peak_mib] * 2,
+            f"{after.peak_mib:.2f} MiB {peer}",
+            TARGET_MIB,
         ),
     ]
 
@@ -78,6 +63,6 @@ def tree(rig: Rig, count: int) -> Row:
     (rig.work / "leaves").mkdir()
     rig.run(rig.tool("fill-fleet", "leaves", count))
     command = rig.tool("joulebox", "fleet", "prove", "leaves", "--number", count // 3)
-    samples = [once(rig, command) for _ in range(2)]
+    peaks = [rig.once(command, "fleet").peak_mib for _ in range(2)]
     shutil.rmtree(rig.work / "leaves")
-    return memory_row(f"memory for the root of {count:,} leaves", samples, "none")
+    return memory_row(f"memory for the root of {count:,} leaves", peaks, "none", TARGET_MIB)

@@ -77,11 +77,13 @@ int main(int argc, char **argv)
     if (argc < 2 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
         errx(2, "usage: hand-over PROGRAM [ARG...]");
     pid_t child = fork();
+    /* Each keeps only its own end, so that neither waits for the other once it has failed. */
+    close(channel[child != 0]);
     if (child == 0)
         run_filtered(channel[1], argv + 1);
     int theirs = -1;
     int process = (int)syscall(SYS_pidfd_open, child, 0);
-    if (process < 0 || read(channel[0], &theirs, sizeof theirs) < 0)
+    if (process < 0 || read(channel[0], &theirs, sizeof theirs) <= 0)
         err(1, "cannot start %s", argv[1]);
     struct pollfd waits[] = {
         { (int)syscall(SYS_pidfd_getfd, process, theirs, 0), POLLIN, 0 },

@@ -1,8 +1,6 @@
 """`joulebox report` over a long log, beside `log verify`, which checks all three signatures."""
 
-import statistics
-
-from bench.report import Row, time_row
+from bench.report import Row, mebibytes, time_row
 from bench.rig import Rig
 from bench.startup import fill_log
 
@@ -21,14 +19,14 @@ def sum_runs(rig: Rig, rounds: int, runs: int) -> list[Row]:
     many, few, audit = rig.race(
         [on("many", *page), on("few", *page), on("many", "log", "verify")], rounds
     )
-    many_mib, few_mib = ([sample.peak_kib / 1024 for sample in series] for series in (many, few))
+    many_mib, few_mib = ([sample.peak_mib for sample in series] for series in (many, few))
     ours, theirs = ([sample.seconds for sample in series] for series in (many, audit))
     return [
         time_row(f"report --html, {runs:,} runs", ours, "log verify", theirs, TARGET),
         Row(
             f"report memory, {runs:,} runs",
-            f"{statistics.median(many_mib):.2f} MiB",
-            f"{statistics.median(few_mib):.2f} MiB with {fewer:,} runs",
+            mebibytes(many_mib),
+            f"{mebibytes(few_mib)} with {fewer:,} runs",
             [large / small for large, small in zip(many_mib, few_mib, strict=True)],
             "x",
             FLAT,

@@ -3,14 +3,13 @@
 import json
 import os
 import random
-import re
 import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
 
+from bench import processes
 from bench.report import Row, time_row
 from bench.rig import BenchError, Rig, finish
 
@@ -41,16 +40,9 @@ class Session:
 
     def holdings(self) -> tuple[int, int]:
         """The KiB of anonymous memory and the descriptors of the server and its workers."""
-        kib = descriptors = 0
-        for path in Path("/proc").glob("[0-9]*/status"):
-            try:
-                fields = dict(re.findall(r"^(\w+):\s+(\d+)", path.read_text(), re.MULTILINE))
-            except OSError:
-                continue
-            if str(self.pid) in (fields["Pid"], fields["PPid"]):
-                kib += int(fields["RssAnon"])
-                descriptors += len(os.listdir(path.with_name("fd")))
-        return kib, descriptors
+        pids = [self.pid, *processes.children(self.pid)]
+        kib = sum(int(processes.status_field(pid, "RssAnon")[0]) for pid in pids)
+        return kib, sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
 
 
 @contextmanager

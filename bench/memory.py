@@ -1,10 +1,9 @@
 """The peak resident memory of joulebox's own processes while a unit floods its output."""
 
-import statistics
 from collections.abc import Callable
-from pathlib import Path
 
-from bench.report import Row
+from bench import processes
+from bench.report import Row, mebibytes, memory_row
 from bench.rig import BenchError, Rig, finish
 
 TARGET_MIB = 4.0
@@ -14,19 +13,13 @@ MIB = 2**20
 def supervisor_peak_mib(rig: Rig, printed: int, rounds: int) -> list[float]:
     """From wait4, so that sealing counts. The unit counts too, so this is an upper bound."""
     [samples] = rig.race([rig.confined(["head", "-c", str(printed), "/dev/zero"])], rounds)
-    return [sample.peak_kib / 1024 for sample in samples]
+    return [sample.peak_mib for sample in samples]
 
 
-def status_field(process: Path, name: str) -> list[str]:
-    lines = (process / "status").read_text().splitlines()
-    return next(line.split()[1:] for line in lines if line.startswith(f"{name}:"))
-
-
-def find_init(supervisor: int) -> Path:
-    for children in Path(f"/proc/{supervisor}/task").glob("*/children"):
-        for pid in children.read_text().split():
-            if status_field(Path("/proc", pid), "NSpid")[-1] == "1":
-                return Path("/proc", pid)
+def find_init(supervisor: int) -> int:
+    for pid in processes.children(supervisor):
+        if processes.status_field(pid, "NSpid")[-1] == "1":
+            return pid
     raise BenchError("no child of the supervisor is the first process of a PID namespace")
 
 
@@ -39,9 +32,9 @@ def init_peak_once_mib(rig: Rig, printed: int) -> float:
         if printed:
             finish(process)
             raise BenchError("the unit's output ended early")
-        peak_kib = int(status_field(find_init(process.pid), "VmHWM")[0])
+        peak_mib = processes.peak_mib(find_init(process.pid))
         finish(process)
-    return peak_kib / 1024
+    return peak_mib
 
 
 def init_peak_mib(rig: Rig, printed: int, rounds: int) -> list[float]:
@@ -51,13 +44,7 @@ def init_peak_mib(rig: Rig, printed: int, rounds: int) -> list[float]:
 def flood(rig: Rig, rounds: int, printed_mib: int) -> list[Row]:
     def row(who: str, peak_mib: Callable[[Rig, int, int], list[float]]) -> Row:
         quiet, loud = peak_mib(rig, 1, rounds), peak_mib(rig, printed_mib * MIB, rounds)
-        return Row(
-            f"{who} memory, {printed_mib:,} MiB printed",
-            f"{statistics.median(loud):.2f} MiB",
-            f"{statistics.median(quiet):.2f} MiB with one byte printed",
-            loud,
-            " MiB",
-            TARGET_MIB,
-        )
+        name = f"{who} memory, {printed_mib:,} MiB printed"
+        return memory_row(name, loud, f"{mebibytes(quiet)} with one byte printed", TARGET_MIB)
 
     return [row("supervisor", supervisor_peak_mib), row("init", init_peak_mib)]

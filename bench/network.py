@@ -1,12 +1,10 @@
 """Connections to a granted port of the loopback, beside the same ones made directly."""
 
 import contextlib
-import statistics
 from collections.abc import Iterator
-from pathlib import Path
 
-from bench.memory import status_field
-from bench.report import Row, duration, time_row
+from bench import processes
+from bench.report import Row, duration, mebibytes, memory_row, time_row
 from bench.rig import Command, Rig, finish
 
 BULK_TARGET = 2.0  # the time, so half the speed
@@ -64,18 +62,12 @@ def holding_peak_mib(rig: Rig, count: int) -> float:
         with rig.start(granted(rig, client, port)) as process:
             if not (process.stdout and process.stdout.readline()):
                 finish(process)
-            peak_kib = int(status_field(Path("/proc", str(process.pid)), "VmHWM")[0])
+            peak_mib = processes.peak_mib(process.pid)
             finish(process)
-    return peak_kib / 1024
+    return peak_mib
 
 
 def memory(rig: Rig, rounds: int, count: int) -> Row:
     one, many = ([holding_peak_mib(rig, held) for _ in range(rounds)] for held in (1, count))
-    return Row(
-        f"supervisor memory, {count:,} connections",
-        f"{statistics.median(many):.2f} MiB",
-        f"{statistics.median(one):.2f} MiB with one",
-        many,
-        " MiB",
-        MEMORY_TARGET_MIB,
-    )
+    name = f"supervisor memory, {count:,} connections"
+    return memory_row(name, many, f"{mebibytes(one)} with one", MEMORY_TARGET_MIB)

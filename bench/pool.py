@@ -41,8 +41,7 @@ def race(
             for _ in range(rounds + 1):
                 for command, seconds in zip(commands, series, strict=True):
                     await_slot(rig)
-                    line = rig.run(rig.tool("time-commands", "0", *command))
-                    seconds.append(int(line.split()[0]) / 1e9)
+                    seconds.append(rig.once(command).seconds)
         finally:
             pool.terminate()
         finish(pool)
@@ -51,9 +50,7 @@ def race(
 
 def jail(rig: Rig, rounds: int) -> Row:
     warm, cold = race(rig, [], [], [], rounds)
-    uid = os.getuid() if rig.uid is None else rig.uid
-    name = f"run /bin/true in a warm jail as {'an ordinary user' if uid else 'root'}"
-    return time_row(name, warm, "cold", cold, JAIL_TARGET)
+    return time_row(f"run /bin/true in a warm jail as {rig.user}", warm, "cold", cold, JAIL_TARGET)
 
 
 def guest(rig: Rig, build: Path, rounds: int) -> Row:

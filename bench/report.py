@@ -43,6 +43,14 @@ def time_row(name: str, ours: list[float], peer: str, theirs: list[float], targe
     return Row(name, duration(ours), f"{duration(theirs)} {peer}", ratios, "x", target)
 
 
+def mebibytes(peaks: list[float]) -> str:
+    return f"{statistics.median(peaks):.2f} MiB"
+
+
+def memory_row(name: str, peaks_mib: list[float], peer: str, target_mib: float) -> Row:
+    return Row(name, mebibytes(peaks_mib), peer, peaks_mib, " MiB", target_mib)
+
+
 def table(rows: list[Row]) -> str:
     heads = ["Measurement", "joulebox", "Peer", "Median", "Quartiles", "Rounds", "Target", "Met"]
     body = [row.cells() for row in rows]

@@ -20,13 +20,13 @@ class BenchError(Exception):
 
 class Sample(NamedTuple):
     seconds: float
-    peak_kib: int  # of the largest process
+    peak_mib: float  # of the largest process
 
 
 def system_program(name: str) -> str:
     path = shutil.which(name, path=f"{SYSTEM_PATH}:{os.environ.get('PATH', '')}")
     if not path:
-        raise BenchError(f"{name} is not installed; run scripts/setup bench")
+        raise BenchError(f"{name} is not installed; `make bench` installs it")
     return path
 
 
@@ -59,6 +59,12 @@ class Rig:
     def work(self) -> Path:
         return self.folder / "work"
 
+    @property
+    def user(self) -> str:
+        """Whom commands run as, in a row's words."""
+        uid = os.getuid() if self.uid is None else self.uid
+        return "an ordinary user" if uid else "root"
+
     def tool(self, name: str, *arguments: str | int | Path) -> Command:
         return [str(self.folder / name), *map(str, arguments)]
 
@@ -82,6 +88,18 @@ class Rig:
         with self.start(command, state) as process:
             return finish(process)
 
+    def timed(
+        self, commands: list[Command], order: list[int], state: str = "state"
+    ) -> list[Sample]:
+        """A sample for each number in `order`. A command may begin with one NAME=VALUE."""
+        words = [word for command in commands for word in [";", *command]][1:]
+        output = self.run(self.tool("time-commands", "".join(map(str, order)), *words), state)
+        lines = map(str.split, output.splitlines())
+        return [Sample(int(nanoseconds) / 1e9, int(kib) / 1024) for nanoseconds, kib in lines]
+
+    def once(self, command: Command, state: str = "state") -> Sample:
+        return self.timed([command], [0], state)[0]
+
     def race(self, commands: list[Command], rounds: int) -> list[list[Sample]]:
         """Each command's samples. A round runs them all, in a new order; the first is a warm-up.
 
@@ -90,12 +108,9 @@ class Rig:
         shuffler = random.Random(0)
         numbers = range(len(commands))
         order = [n for _ in range(rounds + 1) for n in shuffler.sample(numbers, len(numbers))]
-        words = [word for command in commands for word in [";", *command]][1:]
-        output = self.run(self.tool("time-commands", "".join(map(str, order)), *words))
         samples: list[list[Sample]] = [[] for _ in commands]
-        for number, line in zip(order, output.splitlines(), strict=True):
-            nanoseconds, peak_kib = map(int, line.split())
-            samples[number].append(Sample(nanoseconds / 1e9, peak_kib))
+        for number, sample in zip(order, self.timed(commands, order), strict=True):
+            samples[number].append(sample)
         return [series[1:] for series in samples]
 
     def seconds(self, commands: list[Command], rounds: int) -> list[list[float]]:

@@ -22,8 +22,7 @@ class Starts:
     notes: list[str] = field(default_factory=list)
 
     def measure(self, rig: Rig, rounds: int, slow_rounds: int) -> list[Row]:
-        uid = os.getuid() if rig.uid is None else rig.uid
-        user = "an ordinary user" if uid else "root"
+        user = rig.user
         times = self.times[f"As {user}"] = {}
 
         def usable(name: str, peer: Callable[[Rig], tuple[str, Command]]) -> dict[str, Command]:
