@@ -136,8 +136,8 @@ void jb_jail_expect_image(jb_jail *jail, const struct stat *image);
  * itself, as it goes. Accepts NULL. */
 void jb_jail_hasten(jb_jail *jail);
 
-/* Lets the first process confine itself, all but its exec, while the caller does other work.
- * Optional. */
+/* Lets the first process do all that comes before Landlock and its exec, while the caller does
+ * other work. Optional. */
 JB_MUST_USE jb_status jb_jail_prime(jb_jail *jail, jb_error *err);
 
 /* For jb_jail_build: the part of that which needs no tree. */

@@ -92,9 +92,9 @@ def has_filter(pid):
     return int(status_of(pid)["Seccomp_filters"]) > int(status_of("self")["Seccomp_filters"])
 
 
-def with_stopped_helper(box, probe, *args):
+def with_stopped_helper(box, probe, *args, wrapper=()):
     """A run whose first process waits, while the helper that is to change the root is stopped."""
-    process = box.popen(*args, wrapper=(probe("pace"), "stopped"))
+    process = box.popen(*args, wrapper=(*wrapper, probe("pace"), "stopped"))
     supervisor, init, helper = map(int, process.line().split())
     [first] = wait_until(lambda: descendants(init))
     wait_until(lambda: state_of(helper) == "T" and state_of(first) == state_of(init) == "S")
@@ -113,6 +113,16 @@ def test_s5_2_the_first_process_waits_for_the_finished_tree(box, probe):
     assert status_of(pids["first"])["Name"] == "init"
     os.kill(pids["helper"], signal.SIGCONT)
     assert process.finish().out.split() == ["granted", "granted", "/proc/self/fd:", *"0123"]
+
+
+@two_cores
+def test_s5_2_landlock_is_applied_only_once_the_helper_has_added_its_rules(box, probe):
+    """The call fails here, so a first process that made it sooner would not be left to wait."""
+    without = probe("without"), call_number("landlock_restrict_self"), errno.EPERM, 0
+    process, pids = with_stopped_helper(box, probe, "echo", "ran", wrapper=without)
+    os.kill(pids["helper"], signal.SIGCONT)
+    result = process.finish().expect(125)
+    assert result.out == "" and "Landlock" in result.err
 
 
 @two_cores

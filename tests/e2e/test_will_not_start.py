@@ -38,8 +38,8 @@ def without(probe):
     return lambda name, error, bits=0: [probe("without"), call_number(name), error, bits]
 
 
-def assert_refused(box, wrapper):
-    process = box.popen(*MARKER, wrapper=wrapper)
+def assert_refused(box, wrapper, *options):
+    process = box.popen(*options, *MARKER, wrapper=wrapper)
     result = process.finish().expect(125)
     assert REMEDY.search(result.err), result.err
     assert result.err.count("\n") == 1
@@ -51,8 +51,8 @@ def assert_refused(box, wrapper):
     return result.err
 
 
-def assert_runs(box, wrapper):
-    box.run(*MARKER, wrapper=wrapper).ok()
+def assert_runs(box, wrapper, *options):
+    box.run(*options, *MARKER, wrapper=wrapper).ok()
     assert (box.work / "ran").exists()
     box.joulebox("verify", "last").ok()
 
@@ -61,6 +61,14 @@ def assert_runs(box, wrapper):
 @pytest.mark.parametrize("name", STEPS)
 def test_a_failed_step_refuses_the_run(box, without, name, error):
     assert_refused(box, without(name, error))
+
+
+@pytest.mark.parametrize("tier", ["S1", "S2"])
+def test_a_failure_to_apply_landlock_refuses_the_run(limits_box, without, tier):
+    """Where init traces the first process, the sweeps of faults cannot reach this step."""
+    wrapper = without("landlock_restrict_self", errno.EPERM)
+    assert "Landlock" in assert_refused(limits_box, wrapper, "--tier", tier)
+    assert_runs(limits_box, without("acct", errno.EPERM), "--tier", tier)
 
 
 @pytest.mark.parametrize(
