@@ -56,13 +56,13 @@ def test_s16_a_foreign_item_or_any_change_to_a_leaf_fails(user_box, out):
     assert "1 to 5" in user_box.joulebox("fleet", "prove", "out", "--number", 6).expect(1).err
     user_box.joulebox("run", "--bundle", "b.json", "echo", "gamma").ok()
     foreign = json.loads((user_box.work / "b.json").read_bytes())
-    record = good["fleet"]
+    record, sibling = good["fleet"], fleets.entries(out)[0]["bundle"]
     for change, reason in [
         ({"item": "zeta"}, "root"),
         ({"item": {"hex": b"gamma".hex()}}, "expected a string"),
         ({"bundle": foreign}, "root"),
-        ({"bundle": fleets.entries(out)[0]["bundle"]}, "root"),
-        ({"bundle": good["bundle"] | {"unit": foreign["unit"]}}, "unit"),
+        ({"bundle": sibling}, "root"),
+        ({"bundle": good["bundle"] | {"unit": sibling["unit"]}}, "unit"),
         *(({"number": number}, "root") for number in (0, 2, 4)),
         ({"path": good["path"][:-1]}, "root"),
         ({"path": good["path"][::-1]}, "root"),
