@@ -30,7 +30,7 @@ mount -t proc proc root/proc
 mount --rbind /dev root/dev
 cp "$2" root/tmp/joulebox.deb
 cd root
-mkdir old
+mkdir -p old
 pivot_root . old
 umount -l /old
 cd /
